@@ -1,4 +1,10 @@
-"""The errors that refq raises for bad input."""
+"""The errors that refq raises for bad input, and how their messages show a user's values."""
+
+import reprlib
+from collections.abc import Sequence
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 60
 
 
 class RefqError(Exception):
@@ -23,3 +29,14 @@ class ToleranceError(RefqError):
     def __init__(self, message: str, attainable: float = float("inf")) -> None:
         super().__init__(message)
         self.attainable = attainable
+
+
+def shown(value: object) -> str:
+    """A value for a message: short, and with control characters escaped."""
+    return _short.repr(value)
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    """The first few values, for a message."""
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + rest

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from refq.cli.options import Reading, open_table
-from refq.errors import ModelError, RefqError
+from refq.errors import ModelError, RefqError, shown
 
 if TYPE_CHECKING:
     from refq.model.mdp import MDP
@@ -29,7 +29,7 @@ def read_count(name: str, text: str | None) -> int | None:
     except ModelError:
         value = None
     if value is None or value.denominator > 1:
-        raise RefqError(f"--{name} takes a whole number such as 5000 or 1e6, not {text!r:.60}.")
+        raise RefqError(f"--{name} takes a whole number such as 5000 or 1e6, not {shown(text)}.")
     return value.numerator
 
 

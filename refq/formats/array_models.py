@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import FormatError
+from refq.errors import FormatError, listed, shown
 from refq.formats.arrays import read_npz
-from refq.formats.reading import check_size, choose_gamma, listed, notice, shown
+from refq.formats.reading import check_size, choose_gamma, notice
 from refq.formats.writing import PathLike, atomic
 from refq.model.mdp import MDP
 

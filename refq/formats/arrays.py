@@ -15,8 +15,8 @@ from typing import IO, Any
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from refq.errors import FormatError
-from refq.formats.reading import check_size, shown
+from refq.errors import FormatError, shown
+from refq.formats.reading import check_size
 
 # What zipfile and NumPy raise for a damaged, encrypted or unsupported file.
 _DAMAGE = (

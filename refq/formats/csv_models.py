@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from refq.errors import ModelError
+from refq.errors import ModelError, listed, shown
 from refq.formats.headers import read_named_sheet
 from refq.formats.label_cells import read_labels, read_states, refuse_repeats
 from refq.formats.labels import label_texts
 from refq.formats.number_cells import read_constant, read_flags, read_numbers
-from refq.formats.reading import choose_gamma, listed, notice, shown
+from refq.formats.reading import choose_gamma, notice
 from refq.formats.sheets import Sheet, first_true
 from refq.formats.spelling import number_text
 from refq.formats.transitions import announce_terminal_states, exact_rows

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from refq.errors import FormatError
+from refq.errors import FormatError, listed, shown
 from refq.formats.label_cells import read_labels, refuse_repeats
 from refq.formats.labelled import Table, empty_cells
 from refq.formats.labels import parse_labels, positions
 from refq.formats.number_cells import looks_like_number, read_numbers
-from refq.formats.reading import listed, notice, shown
+from refq.formats.reading import notice
 from refq.formats.sheets import Cells, Sheet
 from refq.formats.table_headers import STATE_VALUES, STATES, all_whole, read_table_sheet
 from refq.model.column_names import role_of, simplified

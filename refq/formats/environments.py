@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 
-from refq.errors import ModelError, RefqError
+from refq.errors import ModelError, RefqError, shown
 from refq.formats.reading import choose_gamma
 from refq.model.mdp import MDP
 
@@ -74,7 +74,7 @@ def _check_arguments(arguments: Mapping[str, Any], frozen_lake: bool) -> None:
     """Refuse what Gymnasium accepts, but answers with a model that was not meant."""
     for name, value in arguments.items():
         if name.startswith("is_") and value not in (False, True):
-            raise ModelError(f"{name} must be True or False, not {value!r:.60}.")
+            raise ModelError(f"{name} must be True or False, not {shown(value)}.")
     desc = arguments.get("desc")
     if isinstance(desc, str):
         raise ModelError("desc must be a list of rows, such as ['SF', 'HG'].")

@@ -6,8 +6,8 @@ import difflib
 from collections.abc import Sequence
 from pathlib import Path
 
-from refq.errors import FormatError
-from refq.formats.reading import check_lines, listed, notice, shown
+from refq.errors import FormatError, listed, shown
+from refq.formats.reading import check_lines, notice
 from refq.formats.sheets import DELIMITERS, Row, Sheet, filled_width, head, read_sheet
 from refq.model.column_names import COUNTERS, role_of, simplified
 

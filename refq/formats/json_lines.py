@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from refq.errors import FormatError, LimitError
+from refq.errors import FormatError, LimitError, shown
 from refq.formats.headers import assign_roles
-from refq.formats.reading import check_lines, open_text, parse_json, shown
+from refq.formats.reading import check_lines, open_text, parse_json
 from refq.formats.sheets import Cells, Sheet, any_true
 from refq.model.column_names import role_of
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import FormatError
+from refq.errors import FormatError, listed, shown
 from refq.formats.labels import label_from_json, label_to_json, labelled, twins
-from refq.formats.reading import check_format, check_size, choose_gamma, listed, read_json, shown
+from refq.formats.reading import check_format, check_size, choose_gamma, read_json
 from refq.formats.spelling import number_text
 from refq.formats.transitions import announce_terminal_states, exact_rows
 from refq.formats.writing import PathLike, atomic

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import FormatError, ModelError
+from refq.errors import FormatError, ModelError, shown
 from refq.formats.labelled import Table, empty_cells, spelled_cells
 from refq.formats.labels import label_from_json, label_to_json, labelled
-from refq.formats.reading import check_format, check_size, read_json, shown
+from refq.formats.reading import check_format, check_size, read_json
 from refq.formats.writing import PathLike, atomic
 from refq.model.labels import ordered, positions
 from refq.model.numbers import exact, nearest_float

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from refq.errors import shown
 from refq.formats.labels import likeness, parse_labels, twins
-from refq.formats.reading import shown
 from refq.formats.sheets import Cells, Sheet
 from refq.formats.writing import unguard
 

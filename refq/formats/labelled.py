@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import FormatError, LimitError
+from refq.errors import FormatError, LimitError, listed, shown
 from refq.formats.labels import positions
-from refq.formats.reading import listed, notice, shown
+from refq.formats.reading import notice
 from refq.formats.spelling import entry
 from refq.model.mdp import MDP
 

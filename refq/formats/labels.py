@@ -9,8 +9,7 @@ from fractions import Fraction
 from math import isfinite
 from typing import Any
 
-from refq.errors import FormatError, LimitError
-from refq.formats.reading import listed, shown
+from refq.errors import FormatError, LimitError, listed, shown
 from refq.formats.writing import guard, unguard
 from refq.model.labels import plain
 from refq.model.numbers import exact

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from refq.errors import LimitError
+from refq.errors import LimitError, listed, shown
 from refq.formats import json_lines, sheets
 from refq.formats.headers import read_named_sheet
 from refq.formats.label_cells import Indices, placeholders, read_labels, read_states
 from refq.formats.labels import parse_labels, positions
 from refq.formats.log_writing import write_steps
 from refq.formats.number_cells import read_constant, read_flags, read_numbers
-from refq.formats.reading import check_readable, listed, naming, notice, shown
+from refq.formats.reading import check_readable, naming, notice
 from refq.formats.sheets import Sheet, first_true, is_blank
 from refq.formats.writing import PathLike, check_writable, delimiter_of
 from refq.model.column_names import simplified

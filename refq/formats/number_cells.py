@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from refq.errors import FormatError, LimitError, RefqError
-from refq.formats.reading import notice, shown
+from refq.errors import FormatError, LimitError, RefqError, shown
+from refq.formats.reading import notice
 from refq.formats.sheets import Cells, Sheet, any_true, first_true
 from refq.model.numbers import Numbers, exact, nearest_float
 

@@ -1,4 +1,4 @@
-"""What all readers share: limits, decoding, JSON, and the way a message shows a user's text."""
+"""What all readers share: limits, decoding and JSON."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import json
 import logging
 import math
 import os
-import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from refq.errors import FormatError, LimitError, ModelError
+from refq.errors import FormatError, LimitError, ModelError, shown
 from refq.formats.writing import PathLike
 
 MAX_BYTES = 2**31
@@ -25,20 +24,6 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
 _SAVE_AGAIN = 'Save it again as UTF-8; a spreadsheet calls that "CSV UTF-8".'
-
-_short = reprlib.Repr()
-_short.maxstring = _short.maxother = 60
-
-
-def shown(value: object) -> str:
-    """A value for a message: short, and with control characters escaped."""
-    return _short.repr(value)
-
-
-def listed(values: Sequence[object], most: int = 8) -> str:
-    """The first few values, for a message."""
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(shown, values[:most])) + rest
 
 
 def notice(path: PathLike, message: str) -> None:

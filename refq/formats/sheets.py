@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from refq.errors import FormatError, LimitError
-from refq.formats.reading import MAX_COLUMNS, open_text, shown
+from refq.errors import FormatError, LimitError, shown
+from refq.formats.reading import MAX_COLUMNS, open_text
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 # The rarer in labels and numbers, the earlier a delimiter is tried.

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from refq.errors import FormatError, RefqError
-from refq.formats.reading import check_readable, naming, shown
+from refq.errors import FormatError, RefqError, shown
+from refq.formats.reading import check_readable, naming
 from refq.formats.writing import PathLike, check_writable
 from refq.model.mdp import MDP
 from refq.model.textbook import TEXTBOOK

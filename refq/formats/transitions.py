@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from refq.formats.reading import listed, notice
+from refq.errors import listed
+from refq.formats.reading import notice
 from refq.formats.spelling import number_text
 from refq.model.mdp import MDP
 from refq.model.numbers import to_fraction

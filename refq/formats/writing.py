@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from refq.errors import FormatError
+from refq.errors import FormatError, shown
 
 PathLike = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def check_writable(
     `keep` lists files, such as a command's inputs, that it must not replace.
     """
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise FormatError(f"Cannot write {path!r:.60}: it is not a path.")
+        raise FormatError(f"Cannot write {shown(path)}: it is not a path.")
     suffix = Path(path).suffix.lower()
     if suffix not in suffixes:
         raise FormatError(f"Cannot write {path}: its name must end in {', '.join(suffixes)}.")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import LimitError, RefqError
+from refq.errors import LimitError, RefqError, shown
 from refq.learners.steps import offers_of, read_steps
 from refq.learners.tables import is_single_number
 from refq.model import labels
@@ -134,7 +134,7 @@ def _read_mapping(q0: Mapping[Any, Any]) -> tuple[Labels, Labels, NDArray[Any]]:
             entries[key] = value
             states.append(key[0])
         else:
-            raise RefqError(f"The entry {key!r:.60} of q0 is neither a state's row nor a pair's.")
+            raise RefqError(f"The entry {shown(key)} of q0 is neither a state's row nor a pair's.")
     state_order, action_order = labels.ordered(states), labels.ordered(a for _, a in entries)
     rows, columns = labels.positions(state_order), labels.positions(action_order)
     cells = _full(state_order, action_order, -np.inf).astype(object)

@@ -11,9 +11,10 @@ from refq.kernel import learning
 from refq.learners.arithmetic import Arithmetic
 from refq.learners.layout import Layout, lay_out
 from refq.learners.schedules import Schedule, rate, refusing_bad_values
-from refq.learners.settings import Settings, check_choice, read_rate
+from refq.learners.settings import Settings, read_rate
 from refq.learners.tables import require_finite
 from refq.model import numbers
+from refq.model.arguments import require_one_of
 from refq.model.experience import Step
 from refq.model.mdp import MDP
 from refq.solvers.solving import require_mdp
@@ -35,7 +36,7 @@ def replay(
     or a `Log` gives the shape. `alpha` and `gamma` override those of the steps. `algorithm` is
     "q-learning" or "sarsa". The arithmetic is exact if asked, or if `q0` holds fractions.
     """
-    check_choice("algorithm", algorithm, ("q-learning", "sarsa"))
+    require_one_of("algorithm", algorithm, ("q-learning", "sarsa"))
     if mdp is not None:
         require_mdp(mdp)
     layout = lay_out(experience, q0, mdp)

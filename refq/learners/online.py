@@ -13,8 +13,9 @@ from refq.learners.layout import lay_out
 from refq.learners.offline import OfflineRun
 from refq.learners.results import Learned
 from refq.learners.runs import Learner, Run
-from refq.learners.settings import DEFAULT_EPISODE_STEPS, Settings, check_progress, whole_number
+from refq.learners.settings import DEFAULT_EPISODE_STEPS, Settings, check_progress
 from refq.learners.tables import per_state
+from refq.model.arguments import whole_number
 from refq.model.experience import Step
 from refq.model.mdp import MDP
 from refq.solvers.solving import require_mdp

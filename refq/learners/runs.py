@@ -13,8 +13,9 @@ from refq.learners.arithmetic import Arithmetic
 from refq.learners.loop import Loop, loop_for
 from refq.learners.sampling import key_of, lottery_of
 from refq.learners.schedules import Schedule, refusing_bad_values
-from refq.learners.settings import LARGEST_COUNT, Settings, read_rate, whole_number
+from refq.learners.settings import Settings, read_rate
 from refq.learners.tables import initial_table, per_state, require_finite
+from refq.model.arguments import LARGEST_COUNT, whole_number
 from refq.model.experience import Log
 from refq.model.mdp import MDP
 from refq.model.policies import policy_rows

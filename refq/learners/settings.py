@@ -1,13 +1,13 @@
 """The choices that define a learner, checked and with their defaults filled in."""
 
 import math
-import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.learners.formulas import Formula, read_formula
+from refq.model.arguments import require_one_of, whole_number
 from refq.model.numbers import exact, nearest_float
 
 ALGORITHMS = (
@@ -29,9 +29,6 @@ DEFAULT_ALPHA = "1/(1+(1-gamma)*(n-1))"
 UNDISCOUNTED_ALPHA = "1/n**0.6"
 MONTE_CARLO_ALPHA = "1/n"
 
-# Step counts stay far enough below 2⁶³ to be multiplied and added in compiled code.
-LARGEST_COUNT = 10**15
-
 Rate = Formula | Callable[..., Any]
 
 
@@ -52,10 +49,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         if not callable(self.algorithm):
-            check_choice("algorithm", self.algorithm, ALGORITHMS)
+            require_one_of("algorithm", self.algorithm, ALGORITHMS)
         if isinstance(self.behavior, str):
-            check_choice("behavior", self.behavior, BEHAVIORS)
-        check_choice("restart", self.restart, RESTARTS)
+            require_one_of("behavior", self.behavior, BEHAVIORS)
+        require_one_of("restart", self.restart, RESTARTS)
         if self.max_episode_steps is not None:
             whole_number("max_episode_steps", self.max_episode_steps, least=1)
         if self.target_period is not None:
@@ -137,7 +134,7 @@ class Settings:
 
     def _check_sampling(self) -> None:
         sampling = self.sampling_name
-        check_choice("sampling", sampling, SAMPLINGS)
+        require_one_of("sampling", sampling, SAMPLINGS)
         if sampling == "trajectory":
             return
         if self._shapes_episodes:
@@ -161,23 +158,7 @@ def read_rate(name: str, source: Any) -> Rate:
     return formula
 
 
-def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
-    """Refuse a value that is not one of the choices."""
-    if not isinstance(value, str) or value not in choices:
-        raise RefqError(f"{name} must be one of {', '.join(choices)}; not {value!r:.60}.")
-
-
 def check_progress(progress: Any) -> None:
     """Refuse a `progress` that cannot be called, such as True."""
     if progress is not None and not callable(progress):
-        raise RefqError(f"progress must be a function of one number, not {progress!r:.60}.")
-
-
-def whole_number(name: str, value: Any, least: int, most: int = LARGEST_COUNT) -> int:
-    """`value` as an integer; 1e6 will do."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and least <= value <= most and value == int(value)):
-        raise RefqError(
-            f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}."
-        )
-    return int(value)
+        raise RefqError(f"progress must be a function of one number, not {shown(progress)}.")

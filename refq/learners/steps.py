@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.model.experience import Step
 
 _FIELDS = [field.name for field in dataclasses.fields(Step)]
@@ -16,7 +16,7 @@ _FORMS = "refq.Step or a tuple (state, action, reward, next_state, terminated)"
 def read_steps(experience: Any) -> list[Step]:
     """The steps, checked."""
     if not isinstance(experience, Iterable) or isinstance(experience, str | bytes | Mapping):
-        raise RefqError(f"Give a list of steps, each a {_FORMS}, not {experience!r:.60}.")
+        raise RefqError(f"Give a list of steps, each a {_FORMS}, not {shown(experience)}.")
     return [_checked(_as_step(step)) for step in experience]
 
 
@@ -31,7 +31,7 @@ def offers_of(steps: list[Step], actions: Sequence[Hashable]) -> dict[Hashable, 
             if is_mask or len(offer) < len(step.next_actions):
                 raise RefqError(
                     "next_actions lists each legal action once and is not a mask, "
-                    f"so it cannot be {step.next_actions!r:.60}."
+                    f"so it cannot be {shown(step.next_actions)}."
                 )
             if offers.setdefault(step.next_state, offer) != offer:
                 raise RefqError(f"The steps disagree on what is legal in {step.next_state!r}.")
@@ -47,7 +47,7 @@ def _as_step(step: Any) -> Step:
         return _by_name(step)
     values = step.tolist() if isinstance(step, np.ndarray) else step
     if not (isinstance(values, tuple | list) and 4 <= len(values) <= 6):
-        raise RefqError(f"A step is a {_FORMS}, not {step!r:.60}.")
+        raise RefqError(f"A step is a {_FORMS}, not {shown(step)}.")
     return Step(*values)
 
 
@@ -60,7 +60,7 @@ def _by_name(values: Mapping[Any, Any]) -> Step:
     if not set(_FIELDS[:4]) <= set(named) <= set(_FIELDS):
         raise RefqError(
             f"A step with named fields needs {', '.join(_FIELDS[:4])}, and may have "
-            f"{', '.join(_FIELDS[4:])}. This one has {list(values)!r:.120}."
+            f"{', '.join(_FIELDS[4:])}. This one has {shown(list(values))}."
         )
     return Step(**named)
 
@@ -69,7 +69,7 @@ def _checked(step: Step) -> Step:
     for name in ("terminated", "truncated"):
         flag = getattr(step, name)
         if not (isinstance(flag, Hashable) and flag in (False, True)):
-            raise RefqError(f"A step's {name} is True or False, not {flag!r:.60}.")
+            raise RefqError(f"A step's {name} is True or False, not {shown(flag)}.")
     # Where no action follows, the next state needs no row in the table.
     stuck = step.next_actions is not None and len(step.next_actions) == 0
     return dataclasses.replace(step, terminated=True) if stuck else step

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.model.mdp import MDP
 
 
@@ -21,7 +21,7 @@ class ModelEnv(gymnasium.Env[int, int]):
     def __init__(self, mdp: MDP, max_episode_steps: int | None = None) -> None:
         limit = 1 if max_episode_steps is None else max_episode_steps
         if not (isinstance(limit, int | float | np.integer) and limit >= 1):
-            raise RefqError(f"max_episode_steps must be at least 1, not {limit!r:.60}.")
+            raise RefqError(f"max_episode_steps must be at least 1, not {shown(limit)}.")
         spaces: Any = gymnasium.spaces
         self.observation_space = spaces.Discrete(mdp.n_states)
         self.action_space = spaces.Discrete(mdp.n_actions)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import ModelError
+from refq.errors import ModelError, shown
 from refq.model import labels
 from refq.model.numbers import as_array
 
@@ -59,7 +59,7 @@ def places(own: Any, count: int, known: Labels, kind: str) -> list[int]:
         return counting
     if -1 in found:
         raise ModelError(
-            f"The table has the {kind} {given[found.index(-1)]!r:.60}, which the model has not. "
+            f"The table has the {kind} {shown(given[found.index(-1)])}, which the model has not. "
             "To take its entries in order, pass them as a NumPy array."
         )
     if len(set(found)) < count:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import LimitError, ModelError
+from refq.errors import LimitError, ModelError, shown
 from refq.model.mdp import MDP, Grid
 from refq.model.numbers import Numbers, exact
 from refq.model.simplest import LARGEST_DENOMINATOR
@@ -110,7 +110,9 @@ def _random(seed: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
-        raise ModelError(f"seed must be an integer that is at least 0, not {seed!r:.60}.") from None
+        raise ModelError(
+            f"seed must be an integer that is at least 0, not {shown(seed)}."
+        ) from None
 
 
 def _check_size(**sizes: int) -> None:

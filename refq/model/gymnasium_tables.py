@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from refq.errors import ModelError
+from refq.errors import ModelError, shown
 from refq.model import labels
 from refq.model.arrays import stand_in_pairs
 from refq.model.mdp import MDP, Grid
@@ -27,7 +27,7 @@ def from_gymnasium(env_or_P: Any, gamma: Any, **options: Any) -> MDP:
     """See `MDP.from_gymnasium`."""
     P = env_or_P
     if isinstance(P, str):
-        raise ModelError(f"For an id, use refq.load({P!r:.60}, gamma).")
+        raise ModelError(f"For an id, use refq.load({shown(P)}, gamma).")
     if hasattr(env_or_P, "unwrapped"):
         env = _unwrapped(env_or_P)
         if isinstance(getattr(env, "mdp", None), MDP) and not options:
@@ -81,7 +81,7 @@ def _rows(state: Any, by_action: Any) -> list[tuple[Any, ...]]:
                 state,
                 action,
                 "expected a list of (probability, next_state, reward, terminated), "
-                f"not {outcomes!r:.120}.",
+                f"not {shown(outcomes)}.",
             ) from None
     refuse_empty_actions(state, rows_of)
     return list(chain.from_iterable(rows_of.values()))
@@ -132,4 +132,4 @@ def _items(table: Any, name: str) -> Iterable[tuple[Any, Any]]:
         return table.items()
     if isinstance(table, Sequence) and not isinstance(table, str):
         return enumerate(table)
-    raise ModelError(f"{name} must be a dict or a list, not {table!r:.60}.")
+    raise ModelError(f"{name} must be a dict or a list, not {shown(table)}.")

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from refq.errors import LimitError, ModelError
+from refq.errors import LimitError, ModelError, shown
 
 # A count or a range costs nothing to write, whatever its length.
 MOST_COUNTED = 100_000_000
@@ -42,7 +42,7 @@ def listed(labels: Any, kind: str) -> Sequence[Hashable]:
         except TypeError:
             return tuple(sorted(labels, key=repr))
     if not isinstance(labels, Iterable):
-        raise ModelError(f"The {kind}s must be a list of labels or a count, not {labels!r:.60}.")
+        raise ModelError(f"The {kind}s must be a list of labels or a count, not {shown(labels)}.")
     return labels if isinstance(labels, range) else tuple(labels)
 
 

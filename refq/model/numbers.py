@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import LimitError, ModelError, RefqError
+from refq.errors import LimitError, ModelError, RefqError, shown
 from refq.model.simplest import NARROW, read_float, widen
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def exact(number: object, *, probability: bool = False) -> Fraction:
         return exact(number[()], probability=probability)
     if isinstance(number, np.bool_):
         return Fraction(bool(number))
-    raise ModelError(f"{number!r:.60} is not a number")
+    raise ModelError(f"{shown(number)} is not a number")
 
 
 def nearest_float(fraction: Fraction) -> float:
@@ -284,4 +284,4 @@ def _read_text(text: str) -> Fraction:
             raise LimitError(f"the exponent of {text:.60} is past the limit of {LARGEST_EXPONENT}")
         return Fraction(text)
     except (ValueError, ZeroDivisionError):
-        raise ModelError(f"{text!r:.60} is not a finite number") from None
+        raise ModelError(f"{shown(text)} is not a finite number") from None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import ModelError, RefqError
+from refq.errors import ModelError, RefqError, shown
 from refq.model import labels
 
 Indices = NDArray[np.uint32]
@@ -103,4 +103,4 @@ def _look_up(positions: dict[Hashable, int], label: Hashable, kind: str) -> int:
     try:
         return positions[label]
     except (KeyError, TypeError):
-        raise RefqError(f"{label!r:.80} is not {kind} of the model.") from None
+        raise RefqError(f"{shown(label)} is not {kind} of the model.") from None

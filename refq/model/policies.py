@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import ModelError, RefqError
+from refq.errors import ModelError, RefqError, shown
 from refq.model.distributions import Distributions, distributions
 from refq.model.frames import frame_labels, in_order, is_series, places
 from refq.model.mdp import MDP
@@ -50,7 +50,7 @@ def _rows(mdp: MDP, weights: Numbers) -> tuple[NDArray[np.intp], Distributions]:
 def _weights(mdp: MDP, policy: Any) -> Numbers:
     if isinstance(policy, str):
         if policy != "uniform":
-            raise RefqError(f'The only policy with a name is "uniform", not {policy!r:.60}.')
+            raise RefqError(f'The only policy with a name is "uniform", not {shown(policy)}.')
         return Numbers.read(1 / np.diff(mdp.first_pair)[mdp.pair_state], probability=True)
     if callable(policy):
         policy = {state: policy(state) for state in compress(mdp.states, ~mdp.terminal)}
@@ -100,7 +100,7 @@ def _choices(mdp: MDP, state: Hashable, choice: Any) -> Iterable[tuple[Hashable,
         return [(row.item(), 1)]
     if row.shape != (mdp.n_actions,):
         raise RefqError(
-            f"The policy has {choice!r:.60} for state {state!r}, which is neither an action nor "
+            f"The policy has {shown(choice)} for state {state!r}, which is neither an action nor "
             f"{mdp.n_actions} probabilities."
         )
     return zip(mdp.actions, row, strict=True)
@@ -110,7 +110,7 @@ def _by_index(mdp: MDP, choices: NDArray[Any]) -> NDArray[np.float64]:
     chosen = choices[mdp.pair_state] == mdp.pair_action
     for state in np.setdiff1d(mdp.pair_state, mdp.pair_state[chosen])[:1]:
         raise RefqError(
-            f"The policy has {choices.item(state)!r:.60} for state {mdp.states[state]!r}, which "
+            f"The policy has {shown(choices.item(state))} for state {mdp.states[state]!r}, which "
             "is not the index of a legal action. To give labels, use a dict."
         )
     return np.asarray(chosen, dtype=np.float64)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import ModelError
+from refq.errors import ModelError, shown
 from refq.model.column_names import COUNTERS, role_of, simplified
 from refq.model.frames import is_series
 from refq.model.numbers import as_array
@@ -22,7 +22,7 @@ def complete_rows(rows: Any) -> list[Sequence[Any]]:
     if names is not None or isinstance(rows, Mapping):
         return _from_columns(rows, tuple(rows if names is None else names))
     if not isinstance(rows, Iterable):
-        raise ModelError(f"Expected rows {_ROW}, not {rows!r:.120}.")
+        raise ModelError(f"Expected rows {_ROW}, not {shown(rows)}.")
     return [_completed(row) for row in (as_array(rows) if isinstance(rows, np.matrix) else rows)]
 
 
@@ -45,10 +45,10 @@ def _completed(row: Any) -> Sequence[Any]:
         if names := getattr(row, "_fields", getattr(getattr(row, "dtype", None), "names", ())):
             return _picked(row, _places(names, in_order=True))
         if isinstance(row, str | bytes | Set) or not isinstance(row, Iterable):
-            raise ModelError(f"A transition is {_ROW}, not {row!r:.120}.")
+            raise ModelError(f"A transition is {_ROW}, not {shown(row)}.")
         row = tuple(row)
     if len(row) not in (5, 6):
-        raise ModelError(f"A transition is {_ROW}, not {row!r:.120}.")
+        raise ModelError(f"A transition is {_ROW}, not {shown(row)}.")
     return (*row, False) if len(row) == 5 else tuple(row)
 
 
@@ -71,7 +71,7 @@ def _places(names: tuple[Any, ...], in_order: bool) -> Mapping[str, int]:
             places[role] = at
         elif not COUNTERS.fullmatch(simplified(str(name))):
             raise ModelError(
-                f"The transitions have a field {name!r:.60} that is unknown or repeats another. "
+                f"The transitions have a field {shown(name)} that is unknown or repeats another. "
                 f"Keep only {_ROW}."
             )
     if missing := [field for field in _FIELDS if field not in places and field not in _DEFAULTS]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import ModelError
+from refq.errors import ModelError, shown
 from refq.model import labels
 from refq.model.assembly import assemble
 from refq.model.conversions import Actions, PairFunction
@@ -108,7 +108,7 @@ def to_functions(mdp: MDP) -> tuple[Sequence[Hashable], Actions, PairFunction, P
 def _end_flag(state: Hashable, action: Hashable, flag: Any) -> bool:
     if isinstance(flag, int | float | np.number | np.bool_) and flag in (False, True):
         return bool(flag)
-    raise pair_error(state, action, f"terminated must be True or False, not {flag!r:.60}.")
+    raise pair_error(state, action, f"terminated must be True or False, not {shown(flag)}.")
 
 
 def _labels(given: Any, met: Iterable[Hashable], kind: str) -> Sequence[Hashable]:

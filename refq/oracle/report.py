@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.oracle.catalog.entry import Verdict
 from refq.oracle.catalog.index import CATALOG
 
@@ -134,7 +134,7 @@ def _wrapped(text: str) -> str:
 def require_function(code: Any, role: str, n_arguments: int) -> None:
     """Refuse what cannot be called as a check will call it: that is misuse, not a finding."""
     if not callable(code):
-        raise RefqError(f"{role} must be a function, not {code!r:.60}.")
+        raise RefqError(f"{role} must be a function, not {shown(code)}.")
     try:
         signature = inspect.signature(code, follow_wrapped=False)
         signature.bind(*range(n_arguments))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.model.frames import is_series
 
 
@@ -51,7 +51,7 @@ def as_array(numbers: Any) -> tuple[NDArray[np.float64], float]:
             return array.astype(np.float64), roundoff_of(array.dtype.type)
     except (TypeError, ValueError, OverflowError) as error:
         raise ShapeError(f"Expected an array of numbers: {error}") from error
-    raise ShapeError(f"Expected an array of numbers, but got {numbers!r:.80}.")
+    raise ShapeError(f"Expected an array of numbers, but got {shown(numbers)}.")
 
 
 def keyed(values: Any) -> Any:
@@ -115,8 +115,8 @@ def _entries(
         elif as_array(item)[0].shape == (len(actions),):
             row = list(zip(actions, item, strict=True))
         else:
-            raise ShapeError(f"Expected {len(actions)} values at {key!r}, but got {item!r:.80}.")
+            raise ShapeError(f"Expected {len(actions)} values at {key!r}, but got {shown(item)}.")
         for action, value in row:
             if not is_number(value):
-                raise ShapeError(f"Expected a number at {(key, action)!r}, but got {value!r:.80}.")
+                raise ShapeError(f"Expected a number at {(key, action)!r}, but got {shown(value)}.")
             yield key, action, value

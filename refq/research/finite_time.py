@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from refq.errors import RefqError, ToleranceError
+from refq.errors import RefqError, ToleranceError, shown
 from refq.kernel.learning import default_step_size
 from refq.learners.arithmetic import Arithmetic
 from refq.learners.tables import initial_table
@@ -37,7 +37,7 @@ def finite_time_bound(mdp: MDP, sweeps: ArrayLike, delta: float = 0.05, q0: Any 
     if ((counts < 1) | (counts % 1 != 0)).any():
         raise RefqError("sweeps must be whole numbers that are at least 1.")
     if as_array(delta).ndim or not 0 < (risk := floats.numbers(delta, "delta").item()) < 1:
-        raise RefqError(f"delta must be a number above 0 and below 1, not {delta!r:.60}.")
+        raise RefqError(f"delta must be a number above 0 and below 1, not {shown(delta)}.")
     first_table = initial_table(mdp, 0 if q0 is None else q0, floats)
 
     try:

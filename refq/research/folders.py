@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import FormatError, RefqError
+from refq.errors import FormatError, RefqError, shown
 from refq.formats.writing import PathLike, atomic
 from refq.research.exports import SUFFIXES
 from refq.research.fingerprints import fingerprint
@@ -81,7 +81,7 @@ def _compare(path: Path, old: Any, new: dict[str, Any]) -> None:
     found = old.get("format") if isinstance(old, dict) else None
     if found != FORMAT:
         raise FormatError(
-            f"{path / MANIFEST} has the format {found!r:.40}, and this refq reads format {FORMAT}."
+            f"{path / MANIFEST} has the format {shown(found)}, and this refq reads format {FORMAT}."
         )
     for name, was, now in _differences("", old, new):
         raise RefqError(

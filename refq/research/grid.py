@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from refq.errors import LimitError, RefqError
 from refq.learners.arithmetic import Arithmetic
-from refq.learners.settings import DEFAULT_EPSILON, Settings, whole_number
+from refq.learners.settings import DEFAULT_EPSILON, Settings
 from refq.learners.tables import initial_table, is_single_number
+from refq.model.arguments import whole_number
 from refq.model.mdp import MDP
 from refq.model.numbers import nearest_float
 from refq.model.policies import policy_weights

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import ModelError, RefqError
+from refq.errors import ModelError, RefqError, shown
 from refq.learners.guarantees import pairs_to_learn
 from refq.learners.online import advance_in_chunks
 from refq.learners.runs import Learner, Run
@@ -120,7 +120,7 @@ class Runner:
         for name, measure in job.measures.items():
             value = measure(mdp.to_table(q), mdp.to_table(visits, fill=0))
             if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "biuf":
-                raise RefqError(f"The measure {name!r} must return a number, not {value!r:.60}.")
+                raise RefqError(f"The measure {name!r} must return a number, not {shown(value)}.")
             found[name] = value
         return found
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.formats.writing import PathLike
 from refq.research import exports, statistics, theory
 from refq.research.measuring import Job
@@ -62,7 +62,7 @@ class Study:
     def measure(self, name: str) -> Floats:
         """One of `measures`."""
         if name not in self.measures:
-            raise RefqError(f"The study recorded {', '.join(self.measures)}; not {name!r:.60}.")
+            raise RefqError(f"The study recorded {', '.join(self.measures)}; not {shown(name)}.")
         return self.measures[name]
 
     def quantiles(self, levels: ArrayLike = exports.LEVELS, measure: str = "error") -> Floats:
@@ -137,5 +137,5 @@ def check_number(name: str, value: Any, most: float = math.inf) -> float:
     """Refuse anything but a number from 0 to `most`."""
     if not (isinstance(value, numbers.Real) and 0 <= float(value) <= most):
         extent = "at least 0" if most == math.inf else f"from 0 to {most}"
-        raise RefqError(f"{name} must be a number, {extent}, not {value!r:.60}.")
+        raise RefqError(f"{name} must be a number, {extent}, not {shown(value)}.")
     return float(value)

@@ -12,7 +12,8 @@ import numpy as np
 import refq
 from refq.errors import LimitError, RefqError
 from refq.formats.writing import PathLike
-from refq.learners.settings import DEFAULT_EPISODE_STEPS, check_progress, whole_number
+from refq.learners.settings import DEFAULT_EPISODE_STEPS, check_progress
+from refq.model.arguments import whole_number
 from refq.model.mdp import MDP
 from refq.research import folders
 from refq.research.cluster import dask_executor

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import LimitError, ModelError, RefqError, ToleranceError
+from refq.errors import LimitError, ModelError, RefqError, ToleranceError, shown
 from refq.model.mdp import MDP
 from refq.model.numbers import exact as exact_number
 from refq.model.numbers import nearest_float, to_fraction
@@ -136,7 +136,7 @@ def _tolerance(tol: Any) -> float:
             return -float_above(-min(fraction, Fraction(sys.float_info.max)))
     except ModelError:
         pass
-    raise RefqError(f"tol must be a number that is at least 0, not {tol!r:.60}.")
+    raise RefqError(f"tol must be a number that is at least 0, not {shown(tol)}.")
 
 
 def _rounded_within(answer: Answer, tol: float) -> Answer:

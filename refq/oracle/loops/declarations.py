@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.learners.formulas import Formula, read_formula
 from refq.model.numbers import exact
 from refq.oracle.loops.recording import Floats, Recording
@@ -55,7 +55,7 @@ def _number(name: str, value: Any) -> Fraction:
         number = exact(value)
         float(number)
     except (RefqError, OverflowError) as error:
-        raise RefqError(f"{name} must be a finite number, not {value!r:.60}.") from error
+        raise RefqError(f"{name} must be a finite number, not {shown(value)}.") from error
     return number
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
+from refq.errors import shown
 from refq.oracle.loops.recording import Flags
 
 MOST_STEPS_AFTER_AN_END = 20_000
@@ -162,7 +163,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         except (TypeError, ValueError, OverflowError):
             index = -1
         if index != action or not 0 <= index < self.nA:
-            self._tape.bad_action = f"{action!r:.60}"
+            self._tape.bad_action = f"{shown(action)}"
             raise Halt
         return index
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import LimitError, RefqError
+from refq.errors import LimitError, RefqError, shown
 from refq.model import labels
 from refq.model.experience import Log, Step
 from refq.model.frames import frame_labels
@@ -33,12 +33,14 @@ def as_log(experience: Any) -> Log:
             experience.to_csv(path := os.path.join(folder, "frame.csv"), index=False)
             return as_log(path)
     if not isinstance(experience, Iterable):
-        raise RefqError(f"Give the steps, a Log or a path, not {experience!r:.60}.")
+        raise RefqError(f"Give the steps, a Log or a path, not {shown(experience)}.")
     steps = [
         Step(*s) if isinstance(s, tuple | list) and 4 <= len(s) <= 6 else s for s in experience
     ]
     for other in [step for step in steps if not isinstance(step, Step)][:1]:
-        raise RefqError(f"Expected a refq.Step, or a tuple of its first fields, not {other!r:.60}.")
+        raise RefqError(
+            f"Expected a refq.Step, or a tuple of its first fields, not {shown(other)}."
+        )
     log = Log.from_steps(steps)
     offers = {s.next_state: s.next_actions for s in steps if s.next_actions is not None}
     if not offers:

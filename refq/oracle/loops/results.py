@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from refq.errors import shown
 from refq.oracle.loops.environment import Interface
 from refq.oracle.snapshots import ShapeError, Snapshot, as_array, is_frame, is_number, snapshot
 
@@ -43,7 +44,7 @@ def read(table: Any, interface: Interface) -> Snapshot:
         if found.strays and not found.present.any():
             found = snapshot(table, [*map(str, states)], actions)
         if found.strays and not found.present.any():
-            raise ShapeError(f"The table has {found.strays[0]!r:.80}, which is no pair.")
+            raise ShapeError(f"The table has {shown(found.strays[0])}, which is no pair.")
         return found
     values, roundoff = as_array(table)
     shape = len(states), len(actions)

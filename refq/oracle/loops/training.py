@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.oracle.loops import storage, theory_notes
 from refq.oracle.loops.connecting import FEWEST_STATES, MOST_STATES, USUAL, connect, interface_of
 from refq.oracle.loops.declarations import read_declarations
@@ -103,7 +103,7 @@ def _interface_like(like: Any) -> Interface:
             f"most {10 * MOST_STATES:,} pairs, not {tuple(like)}."
         )
     raise RefqError(
-        f"like must be an environment, its id, or (n_states, n_actions), not {like!r:.60}."
+        f"like must be an environment, its id, or (n_states, n_actions), not {shown(like)}."
     )
 
 

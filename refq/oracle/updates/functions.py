@@ -6,6 +6,7 @@ from itertools import chain, cycle, islice
 from typing import Any
 
 from refq.errors import RefqError
+from refq.model.arguments import require_one_of
 from refq.oracle.guard import isolated
 from refq.oracle.report import Report, accepted_names, call_line, name_of, require_function
 from refq.oracle.updates import recipes
@@ -13,7 +14,7 @@ from refq.oracle.updates.batches import check_batches
 from refq.oracle.updates.calling import Update, best_fit
 from refq.oracle.updates.investigation import Investigation, with_own_constants
 from refq.oracle.updates.layouts import LAYOUTS
-from refq.oracle.updates.options import Options, require_one_of
+from refq.oracle.updates.options import Options
 from refq.oracle.updates.trials import build
 
 # Ordinary trials are run again, for code that counts its calls and goes wrong late.

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from refq.errors import LimitError, RefqError
+from refq.model.arguments import require_one_of
 from refq.model.numbers import exact
 
 ALGORITHMS = ("q-learning", "sarsa")
@@ -76,8 +77,3 @@ def read_options(declared: dict[str, Any]) -> Options:
     for name in declared.keys() - known:
         raise RefqError(f"This check has no option {name}. It has {', '.join(known)}.")
     return Options(**declared)
-
-
-def require_one_of(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise RefqError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.oracle.guard import isolated
 from refq.oracle.report import Report, accepted_names, call_line, finding
 from refq.oracle.rules import Case
@@ -85,7 +85,7 @@ class _Program:
         except (InvalidOperation, ValueError):
             values = []
         if len(values) not in (1, n_cells):
-            problem = f"expected 1 or {n_cells} numbers, but the line was {reply.strip()!r:.80}"
+            problem = f"expected 1 or {n_cells} numbers, but the line was {shown(reply.strip())}"
             raise ChildLost("bad-reply", problem)
         for _, digits, exponent in (x.as_tuple() for x in numbers[:20] if x.is_finite()):
             self.digits = max(self.digits, len(digits))
