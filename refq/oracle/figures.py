@@ -1,0 +1,6 @@
+"""How a report writes a number."""
+
+
+def figure(x: float, digits: int = 6) -> str:
+    """`x` to that many significant digits. Adding 0.0 turns −0.0 into 0."""
+    return f"{x + 0.0:.{digits}g}"
