@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import refq
-from refq.cli.checking import Accept, Algorithm, Seed, finish, load_code
+from refq.cli.checking import Accept, Algorithm, Seed, finish, load_code, locate
 from refq.cli.options import Gamma, Json, Reading, open_log, open_table, reading_options
 
 Alpha = Annotated[
@@ -38,7 +38,7 @@ def training(
 
     sizes = (like or "").split("x")
     report = refq.check_training(
-        script_as_function(code) or load_code(code),
+        script_as_function(*locate(code)) or load_code(code),
         gamma,
         alpha,
         q0=q0,

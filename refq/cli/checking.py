@@ -49,21 +49,27 @@ def keywords(arguments: dict[str, Any], *others: str) -> dict[str, Any]:
     return {k: value for k, value in arguments.items() if k not in left_out and value is not None}
 
 
-def load_code(reference: str) -> Callable[..., Any]:
-    """The function or class named as `file.py:name` or `file.py:Class.method`."""
+def locate(reference: str) -> tuple[Path, str]:
+    """The file and the name in `file.py:name`."""
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not name:
         raise RefqError(f"Name the code as file.py:name, not as {reference!r}.")
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         raise RefqError(f"There is no file {file}.")
+    return path, name
+
+
+def load_code(reference: str) -> Callable[..., Any]:
+    """The function or class named as `file.py:name` or `file.py:Class.method`."""
+    path, name = locate(reference)
     module = _run_file(path)
     try:
         code: Callable[..., Any] = attrgetter(name)(module)
     except AttributeError:
-        raise RefqError(f"{file} does not define {name!r}.") from None
+        raise RefqError(f"{path.name} does not define {name!r}.") from None
     if not callable(code):
-        raise RefqError(f"{name!r} in {file} is not a function.")
+        raise RefqError(f"{name!r} in {path.name} is not a function.")
     return code
 
 

@@ -9,13 +9,11 @@ from typing import Any
 from unittest.mock import patch
 
 
-def script_as_function(reference: str) -> Callable[[], Any] | None:
-    """For `file.py:name`, a function that runs the file and returns that variable.
+def script_as_function(path: Path, name: str) -> Callable[[], Any] | None:
+    """A function that runs the file and returns the variable of that name.
 
     None unless the file assigns the name, and to something other than a function.
     """
-    file, _, name = reference.rpartition(":")
-    path = Path(file).expanduser().resolve()
     try:
         tree = ast.parse(path.read_bytes(), str(path))
     except (OSError, SyntaxError, ValueError):
@@ -30,7 +28,7 @@ def script_as_function(reference: str) -> Callable[[], Any] | None:
         with (
             patch.dict(os.environ, MPLBACKEND="agg"),
             patch("time.sleep"),
-            patch.multiple(sys, argv=[file], path=[str(path.parent), *sys.path]),
+            patch.multiple(sys, argv=[str(path)], path=[str(path.parent), *sys.path]),
             patch.object(sys, "dont_write_bytecode", True),
         ):
             exec(code, variables)
