@@ -5,6 +5,7 @@ one action that pays 0.
 """
 
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,16 @@ from numpy.typing import NDArray
 from refq.model.experience import Step
 from refq.model.mdp import MDP
 
+# Made once, since Hypothesis takes longer to validate a new strategy than to draw from it.
+_RARELY = st.integers(0, 4).map(lambda n: n == 4)
+_STEP_SIZES = st.integers(0, 9).map(lambda n: Fraction(10 - n, 10))
 
+
+@cache
 def numbers(low: int = -10, high: int = 10) -> st.SearchStrategy[Fraction]:
     """Rewards and table entries. Integers are common, so that ties are too."""
-    return st.sampled_from([1, 2, 3, 10]).flatmap(
-        lambda d: st.integers(low * d, high * d).map(lambda n: Fraction(n, d))
+    return st.one_of(
+        [st.integers(low * d, high * d).map(partial(Fraction, denominator=d)) for d in (1, 2, 3, 10)]
     )
 
 
@@ -47,13 +53,13 @@ def mdps(
     """
     n_states, n_actions = draw(st.integers(1, max_states)), draw(st.integers(1, max_actions))
     rewards = numbers() if rewards is None else rewards
-    rarely = st.integers(0, 4).map(lambda n: n == 4) if endings else st.just(False)
+    rarely = _RARELY if endings else st.just(False)
     weights = st.lists(st.integers(1, 5), min_size=1, max_size=1 if deterministic else max_outcomes)
+    illegal = st.sets(st.integers(0, n_actions - 1), max_size=n_actions - 1)
     rows = []
     for state in range(n_states):
         if state > 0 and not all_actions_legal and draw(rarely):
             continue
-        illegal = st.sets(st.integers(0, n_actions - 1), max_size=n_actions - 1)
         left_out = set() if all_actions_legal else draw(illegal)
         for action in sorted(set(range(n_actions)) - left_out):
             shares = draw(weights)
@@ -105,8 +111,7 @@ def experience(
     visited = draw(st.lists(st.sampled_from(pairs), max_size=max_steps))
     if covering:
         visited = draw(st.permutations(pairs + visited))
-    if alpha is None:
-        alpha = st.integers(0, 9).map(lambda n: Fraction(10 - n, 10))
+    alpha = _STEP_SIZES if alpha is None else alpha
     steps = []
     for state, action in visited:
         outcome = draw(st.sampled_from(mdp.outcomes(state, action)))

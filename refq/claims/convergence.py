@@ -18,10 +18,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from refq import strategies
-from refq.claims.properties import Draw, Subject, error, require, true_q
+from refq.claims.properties import Draw, Subject, require
+from refq.claims.reference import error, policy_q, true_q
 from refq.model.mdp import MDP
 from refq.research.finite_time import finite_time_bound
-from refq.solvers.solving import evaluate
 
 FALSE_ALARM_RATE = 1e-6
 
@@ -122,7 +122,7 @@ def finite_time_bound_holds(subject: Subject, draw: Draw) -> None:
 def _evaluate_the_behavior(subject: Subject, draw: Draw, *algorithms: str) -> None:
     mdp = draw(_models())
     policy, seed = draw(strategies.policies(mdp, exploring=True)), draw(_seeds)
-    truth = evaluate(mdp, policy, exact=True).flat_q
+    truth = policy_q(mdp, policy)
     for algorithm in algorithms:
         options = {"algorithm": algorithm, "behavior": policy, **_EPISODE}
         _is_near(mdp, subject.learn(mdp, _STEPS, seed=seed, **options), truth, algorithm)

@@ -8,9 +8,10 @@ from typing import Any
 from hypothesis import strategies as st
 
 from refq import strategies
-from refq.claims.properties import Draw, Subject, error, require, true_q
+from refq.claims.properties import Draw, Subject, require
+from refq.claims.reference import error, greedy_policy, policy_q, true_q
 from refq.model.mdp import MDP
-from refq.solvers.solving import METHODS, evaluate, solve
+from refq.solvers.solving import METHODS
 
 
 def q_is_the_highest_return(subject: Subject, draw: Draw) -> None:
@@ -47,8 +48,13 @@ def bounds_cover_the_error(subject: Subject, draw: Draw) -> None:
     for q, bound in (solution.q, solution.error_bound), (table, certificate.error_bound):
         off = error(mdp, q, truth)
         require(off <= bound, mdp, f"The error {float(off):g} is above its bound {bound:g}.")
-    earned = evaluate(mdp, table.argmax(axis=1), exact=True).v
-    loss, bound = max(solve(mdp, exact=True).v - earned), certificate.policy_loss_bound
+    policy = greedy_policy(mdp, table[mdp.legal])
+    earned, bound = policy_q(mdp, policy), certificate.policy_loss_bound
+    loss = max(
+        truth[mdp.pairs_of(state)].max() - earned[mdp.pair_index(state, action)]
+        for state in policy
+        for action in policy[state]
+    )
     require(loss <= bound, mdp, f"The greedy policy loses {float(loss):g}, above {bound:g}.")
 
 

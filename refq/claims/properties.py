@@ -3,11 +3,9 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import hypothesis
-import numpy as np
 from hypothesis import configuration
 from hypothesis import strategies as st
 
@@ -44,17 +42,6 @@ def require(holds: Any, mdp: MDP, what: str) -> None:
             f"{what}\ngamma = {mdp.exact_gamma}; "
             f"state, action, next_state, probability, reward, terminated:{rows}"
         )
-
-
-def true_q(mdp: MDP) -> Any:
-    """The exact Q* of each legal pair."""
-    return solve(mdp, exact=True).flat_q
-
-
-def error(mdp: MDP, table: Any, truth: Any) -> Fraction:
-    """The exact largest distance of an (S, A) table from `truth`."""
-    entries = np.asarray(table)[mdp.legal]
-    return Fraction(max(abs(Fraction(x) - y) for x, y in zip(entries, truth, strict=True)))
 
 
 def counterexample(check: Property, subject: Subject, examples: int, seed: int) -> str | None:

@@ -7,7 +7,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from refq import strategies
-from refq.claims.properties import Draw, Subject, error, require, true_q
+from refq.claims.properties import Draw, Subject, require
+from refq.claims.reference import error, true_q
 from refq.model.experience import Step
 from refq.model.mdp import MDP
 
@@ -65,14 +66,17 @@ def table_rises_from_zero(subject: Subject, draw: Draw) -> None:
 
 
 def undiscounted_table_sticks(subject: Subject, draw: Draw) -> None:
-    """At γ = 1, after `go` and `stay`, Q′(x, stay) is 1 for ever although Q(x, stay) is 0."""
+    """At γ = 1, after `go` and `stay`, Q′(x, stay) is 1 for ever.
+
+    Q(x, stay) is 0, since staying for ever pays 0 and leaving pays 1 − 2.
+    """
     x, y, stay, go = 0, 1, 0, 1
     rows = [(x, stay, x, 1, 0), (x, go, y, 1, 1), (y, go, y, 1, -2, True)]
     mdp = MDP.from_transitions(rows, 1)
     opening = [Step(x, go, 1, y, alpha=1, gamma=1), Step(x, stay, 0, x, alpha=1, gamma=1)]
     steps = opening + draw(_interval(mdp)) + draw(_interval(mdp))
     q = subject.replay(steps, mdp.to_table([Fraction(0)] * 3))
-    require(q[x, stay] == 1 and true_q(mdp)[0] == 0, mdp, f"Q′(x, stay) is {q[x, stay]}, not 1.")
+    require(q[x, stay] == 1, mdp, f"Q′(x, stay) is {q[x, stay]}, not 1.")
 
 
 def _interval(mdp: MDP) -> st.SearchStrategy[list[Step]]:

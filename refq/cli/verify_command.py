@@ -6,10 +6,7 @@ import typer
 
 from refq.cli.options import Json
 from refq.cli.printing import print_json, print_table, progress_bar, say
-from refq.errors import RefqError
-
-# An example of a statistical claim is millions of steps long, so those get fewer.
-_STATISTICAL_SHARE = 5
+from refq.errors import RefqError, shown
 
 
 def command(
@@ -23,32 +20,34 @@ def command(
     """Test the installed refq against each claim, and name the Coq theorems behind it."""
     from refq.claims.convergence import FALSE_ALARM_RATE
     from refq.claims.fingerprint import kernel_fingerprint, kernel_is_proved
-    from refq.claims.properties import Subject, counterexample
     from refq.claims.specification import CLAIMS
+    from refq.claims.verification import results
 
     known = {claim.name.lower(): claim for claim in CLAIMS}
     for name in names or ():
         if name.lower() not in known:
-            raise RefqError(f"No claim is named {name!r}: {', '.join(c.name for c in CLAIMS)}.")
-    claims = [known[name.lower()] for name in names] if names else list(CLAIMS)
-    rows: list[dict[str, Any]] = []
-    with progress_bar("Testing", len(claims)) as report:
-        for claim in claims:
-            count = -(-examples // _STATISTICAL_SHARE) if claim.is_statistical else examples
-            found = counterexample(claim.check, Subject(), count, seed) if claim.check else None
-            rows.append(
-                {
-                    "name": claim.name,
-                    "statement": claim.statement,
-                    "theorems": claim.theorems.split(),
-                    "test": None if claim.check is None else "failed" if found else "passed",
-                    "statistical": claim.is_statistical,
-                    "counterexample": found,
-                }
-            )
-            report(len(rows))
+            choices = ", ".join(claim.name for claim in CLAIMS)
+            raise RefqError(f"No claim is named {shown(name)}: {choices}.")
+    claims = [known[name.lower()] for name in names or known]
+    tested = [claim for claim in claims if claim.check]
+    found: dict[str, str | None] = {}
+    with progress_bar("Testing", len(tested)) as report:
+        for name, counterexample in results(tested, examples, seed):
+            found[name] = counterexample
+            report(len(found))
+    rows = [
+        {
+            "name": claim.name,
+            "statement": claim.statement,
+            "theorems": claim.theorems.split(),
+            "test": claim.check and ("failed" if found[claim.name] else "passed"),
+            "statistical": claim.is_statistical,
+            "counterexample": found.get(claim.name),
+        }
+        for claim in claims
+    ]
     proved = kernel_is_proved()
-    ok = proved and not any(row["counterexample"] for row in rows)
+    ok = proved and not any(found.values())
     if json:
         kernel = {"fingerprint": kernel_fingerprint(), "is_proved_source": proved}
         print_json(

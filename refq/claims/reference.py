@@ -1,0 +1,53 @@
+"""Exact values of small discounted models, found without refq's solvers or its kernel."""
+
+from collections.abc import Hashable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import fmpq_mat
+from numpy.typing import NDArray
+
+from refq.model.mdp import MDP
+from refq.model.numbers import to_fmpq, to_fraction
+
+# The probability of each action, in each state that has actions.
+Policy = Mapping[Hashable, Mapping[Hashable, Any]]
+
+
+def policy_q(mdp: MDP, policy: Policy) -> NDArray[Any]:
+    """A policy's value of each legal pair, from the linear equations q = r + γ P q."""
+    system, rewards = fmpq_mat(mdp.n_pairs, mdp.n_pairs), fmpq_mat(mdp.n_pairs, 1)
+    for pair in range(mdp.n_pairs):
+        system[pair, pair] = 1
+    for state, action, to, p, reward, ended in mdp.to_transitions():
+        pair = mdp.pair_index(state, action)
+        rewards[pair, 0] += to_fmpq(p * reward)
+        if not ended:
+            for following, chance in policy.get(to, {}).items():
+                system[pair, mdp.pair_index(to, following)] -= to_fmpq(mdp.exact_gamma * p * chance)
+    return np.array([to_fraction(value) for value in system.solve(rewards).entries()])
+
+
+def greedy_policy(mdp: MDP, flat_q: Any) -> Policy:
+    """The policy that takes the first of the highest entries in each state."""
+    return {
+        state: {actions[np.argmax(flat_q[mdp.pairs_of(state)])]: 1}
+        for state in mdp.states
+        if (actions := mdp.legal_actions(state))
+    }
+
+
+def true_q(mdp: MDP) -> NDArray[Any]:
+    """Q* of each legal pair, by policy iteration."""
+    policy, improved = None, greedy_policy(mdp, np.zeros(mdp.n_pairs))
+    while improved != policy:
+        q = policy_q(mdp, improved)
+        policy, improved = improved, greedy_policy(mdp, q)
+    return q
+
+
+def error(mdp: MDP, table: Any, truth: Any) -> Fraction:
+    """The exact largest distance of an (S, A) table from `truth`."""
+    entries = np.asarray(table)[mdp.legal]
+    return Fraction(max(abs(Fraction(x) - y) for x, y in zip(entries, truth, strict=True)))
