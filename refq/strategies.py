@@ -24,7 +24,10 @@ _STEP_SIZES = st.integers(0, 9).map(lambda n: Fraction(10 - n, 10))
 def numbers(low: int = -10, high: int = 10) -> st.SearchStrategy[Fraction]:
     """Rewards and table entries. Integers are common, so that ties are too."""
     return st.one_of(
-        [st.integers(low * d, high * d).map(partial(Fraction, denominator=d)) for d in (1, 2, 3, 10)]
+        [
+            st.integers(low * d, high * d).map(partial(Fraction, denominator=d))
+            for d in (1, 2, 3, 10)
+        ]
     )
 
 

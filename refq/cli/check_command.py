@@ -6,108 +6,78 @@ import typer
 
 import refq
 from refq.cli import check_loop_commands
-from refq.cli.checking import (
-    Accept,
-    Algorithm,
-    Examples,
-    FixedAlpha,
-    FixedGamma,
-    Masks,
-    NActions,
-    NStates,
-    Precision,
-    Seed,
-    finish,
-    keywords,
-    load_code,
+from refq.cli.checking import Accept, Cases, Code, Masks, Seed, finish
+from refq.cli.code_arguments import load_code
+from refq.cli.options import (
+    Gamma,
+    Json,
+    Reading,
+    Source,
+    count_option,
+    open_model,
+    open_table,
+    option,
+    option_groups,
 )
-from refq.cli.options import Gamma, Json, Reading, Source, open_model, open_table, reading_options
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Check an implementation of your own."
 )
 
-Code = Annotated[str, typer.Argument(metavar="FILE.py:NAME")]
-Initial = Annotated[
-    float | None,
-    typer.Option("--initial", help="The value of an entry that has not been written yet."),
-]
-Timeout = Annotated[float, typer.Option("--timeout", help="Seconds that one call may take.")]
-Tol = Annotated[float, typer.Option("--tol", help="The largest error allowed.")]
+Initial = Annotated[float | None, option("NUMBER", "The value of an entry not yet written.")]
+Timeout = Annotated[float, option("SECONDS", "How long one call may take.")]
+Tol = Annotated[float, option("ERROR", "The largest error allowed.")]
 
 
 @app.command()
+@option_groups
 def update(
     code: Code,
-    table: Annotated[
-        str, typer.Option("--table", metavar="array|lists|nested|rows|pairs", help="Its layout.")
-    ] = "auto",
+    cases: Cases,
+    table: Annotated[str, option("array|lists|nested|rows|pairs", "Its layout.")] = "auto",
     batch: Annotated[
         bool, typer.Option("--batch", help="The function returns a batch of TD targets.")
     ] = False,
-    algorithm: Algorithm = "q-learning",
-    masks: Masks = False,
-    alpha: FixedAlpha = None,
-    gamma: FixedGamma = None,
-    n_states: NStates = None,
-    n_actions: NActions = None,
     initial: Initial = None,
-    precision: Precision = "float32",
     accept: Accept = None,
-    examples: Examples = 100,
-    seed: Seed = 0,
     timeout: Timeout = 10.0,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check a function update(q, step)."""
-    options = keywords(locals(), "code")
-    finish(refq.check_update(load_code(code), **options), as_json)
+    options = vars(cases) | {"initial": initial, "accept": accept or (), "timeout": timeout}
+    finish(refq.check_update(load_code(code), table=table, batch=batch, **options), json)
 
 
 @app.command()
+@option_groups
 def agent(
     make: Annotated[str, typer.Argument(metavar="FILE.py:MAKE")],
     update: Annotated[str, typer.Argument(metavar="FILE.py:UPDATE")],
     table: Annotated[str, typer.Argument(metavar="FILE.py:TABLE")],
-    steps: Annotated[int, typer.Option("--steps", help="The length of the longest run.")] = 3000,
-    algorithm: Algorithm = "q-learning",
-    masks: Masks = False,
-    alpha: FixedAlpha = None,
-    gamma: FixedGamma = None,
-    n_states: NStates = None,
-    n_actions: NActions = None,
+    cases: Cases,
+    steps: Annotated[int, count_option("The length of the longest run.")] = 3000,
     initial: Initial = None,
-    precision: Precision = "float32",
     accept: Accept = None,
-    examples: Examples = 100,
-    seed: Seed = 0,
     timeout: Timeout = 10.0,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check an object whose table can be read but not set.
 
     The three functions are make(n_states, n_actions, alpha, gamma), update(agent, step) and
     table(agent).
     """
-    options = keywords(locals(), "make", "update", "table")
-    finish(refq.check_agent(*map(load_code, (make, update, table)), **options), as_json)
+    options = vars(cases) | {"initial": initial, "accept": accept or (), "timeout": timeout}
+    finish(refq.check_agent(*map(load_code, (make, update, table)), steps=steps, **options), json)
 
 
 @app.command()
+@option_groups
 def program(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
-    algorithm: Algorithm = "q-learning",
-    masks: Masks = False,
-    alpha: FixedAlpha = None,
-    gamma: FixedGamma = None,
-    n_states: NStates = None,
-    n_actions: NActions = None,
-    precision: Precision = "float32",
+    cases: Cases,
     accept: Accept = None,
-    examples: Examples = 100,
-    seed: Seed = 0,
     timeout: Timeout = 10.0,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check an update in any language, over a line protocol.
 
@@ -115,8 +85,7 @@ def program(
     truncated, next_action, alpha, gamma, one flag for each action that says whether it is legal
     next, and the table row by row. Answer with one line: the new entry, or the new table.
     """
-    options = keywords(locals(), "command")
-    finish(refq.check_program(command, **options), as_json)
+    finish(refq.check_program(command, accept=accept or (), timeout=timeout, **vars(cases)), json)
 
 
 @app.command()
@@ -127,15 +96,17 @@ def solver(
     accept: Accept = None,
     seed: Seed = 0,
     timeout: Timeout = 10.0,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check a function solver(mdp) that returns V or Q, and perhaps a policy."""
-    options = keywords(locals(), "code")
-    finish(refq.check_solver(load_code(code), **options), as_json)
+    report = refq.check_solver(
+        load_code(code), tol, masks=masks, accept=accept or (), seed=seed, timeout=timeout
+    )
+    finish(report, json)
 
 
 @app.command()
-@reading_options
+@option_groups
 def table(
     source: Source,
     path: Annotated[str, typer.Argument(metavar="TABLE", help="A file of Q or V values.")],
@@ -143,12 +114,12 @@ def table(
     gamma: Gamma = None,
     tol: Tol = 1e-6,
     accept: Accept = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Measure a table against the optimal values of its model."""
     mdp = open_model(source, gamma, reading)
     values = open_table(path, mdp, reading).values
-    finish(refq.check_table(mdp, values, tol, accept=accept or ()), as_json)
+    finish(refq.check_table(mdp, values, tol, accept=accept or ()), json)
 
 
 app.command()(check_loop_commands.training)

@@ -1,33 +1,42 @@
 """`refq check training` and `refq check log`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 import refq
-from refq.cli.checking import Accept, Algorithm, Seed, finish, load_code, locate
-from refq.cli.options import Gamma, Json, Reading, open_log, open_table, reading_options
+from refq.cli.checking import Accept, Algorithm, Code, Seed, finish
+from refq.cli.code_arguments import load_code, locate
+from refq.cli.learning_options import read_q0
+from refq.cli.options import (
+    Gamma,
+    Json,
+    Reading,
+    count_option,
+    open_log,
+    open_table,
+    option,
+    option_groups,
+)
 
-Alpha = Annotated[
-    str | None, typer.Option("--alpha", help="The step size: a number, or a formula such as 1/n.")
-]
+Alpha = Annotated[str | None, option("FORMULA", "The step size, such as 0.1 or 1/n.")]
 
 
 def training(
-    code: Annotated[str, typer.Argument(metavar="FILE.py:NAME")],
+    code: Code,
     gamma: Gamma = None,
     alpha: Alpha = None,
-    q0: Annotated[str | None, typer.Option("--q0", help="The initial value.")] = None,
+    q0: Annotated[str | None, option("NUMBER", "The initial value.")] = None,
     algorithm: Algorithm = "q-learning",
     like: Annotated[
-        str | None,
-        typer.Option("--like", help="The size that the code assumes: a Gymnasium id, or 16x4."),
+        str | None, option("ID|SxA", "The size that the code assumes: a Gymnasium id, or 16x4.")
     ] = None,
     accept: Accept = None,
     seed: Seed = 0,
-    max_steps: Annotated[int, typer.Option(help="The steps that one run may take.")] = 2_000_000,
-    timeout: Annotated[float, typer.Option(help="The seconds that one run may take.")] = 60.0,
-    as_json: Json = False,
+    max_steps: Annotated[int, count_option("The steps that one run may take.")] = 2_000_000,
+    timeout: Annotated[float, option("SECONDS", "How long one run may take.")] = 60.0,
+    json: Json = False,
 ) -> None:
     """Check a whole training loop.
 
@@ -49,36 +58,29 @@ def training(
         max_steps=max_steps,
         timeout=timeout,
     )
-    finish(report, as_json)
+    finish(report, json)
 
 
-@reading_options
+@option_groups
 def log(
     path: Annotated[str, typer.Argument(metavar="LOG", help="A CSV or JSON Lines file of steps.")],
     reading: Reading,
-    table: Annotated[
-        str | None, typer.Option("--table", metavar="FILE", help="The learner's final table.")
-    ] = None,
+    table: Annotated[str | None, option("FILE", "The learner's final table.")] = None,
     gamma: Gamma = None,
     alpha: Alpha = None,
-    q0: Annotated[
-        str | None, typer.Option("--q0", help="The initial value, or a file of them.")
-    ] = None,
+    q0: Annotated[str | None, option("NUMBER|FILE", "The table that it started from.")] = None,
     algorithm: Algorithm = "q-learning",
     accept: Accept = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Check recorded steps against the final table, or against their column `value`."""
-    from dataclasses import replace
-    from pathlib import Path
-
     report = refq.check_log(
         open_log(path, None, reading),
         None if table is None else open_table(table, None, reading),
         gamma=gamma,
         alpha=alpha,
-        q0=open_table(q0, None, reading) if q0 and Path(q0).suffix[1:].isalpha() else q0,
+        q0=None if q0 is None else read_q0(q0, None, reading),
         algorithm=algorithm,
         accept=accept or (),
     )
-    finish(replace(report, subject=f"the log {path}"), as_json)
+    finish(replace(report, subject=f"the log {path}"), json)

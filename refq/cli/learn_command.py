@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from refq.cli.learning_options import option, read_count, read_policy, read_q0
+from refq.cli.learning_options import ALGORITHMS, read_limit, read_policy, read_q0
 from refq.cli.options import (
     Gamma,
     Json,
     Reading,
     Source,
+    count_option,
     open_log,
     open_model,
-    reading_options,
+    option,
+    option_groups,
 )
 from refq.cli.printing import print_json, progress_bar, say, stoppable_work
 from refq.cli.value_tables import bound_text, describe_model, number, print_values
@@ -25,21 +28,17 @@ if TYPE_CHECKING:
     from refq.learners.comparison import Comparison
     from refq.learners.results import Learned
 
-
-_ALGORITHMS = (
-    "q-learning, sarsa, expected-sarsa, double-q, td0, monte-carlo or monte-carlo-every-visit."
-)
 _ALPHA = "The step size: a number, or a formula in n, t and gamma such as '1/n^0.8'."
 _STEPS = "How many updates, such as 1e6. Default: 1e7, or one pass over --from-log."
 
 
-@reading_options
+@option_groups
 def command(
     source: Source,
     reading: Reading,
     gamma: Gamma = None,
-    steps: Annotated[str | None, option("N", _STEPS)] = None,
-    algorithm: Annotated[str, option("NAME", _ALGORITHMS)] = "q-learning",
+    steps: Annotated[int | None, count_option(_STEPS)] = None,
+    algorithm: Annotated[str, option("NAME", f"{ALGORITHMS}.")] = "q-learning",
     alpha: Annotated[str | None, option("FORMULA", _ALPHA)] = None,
     behavior: Annotated[str, option("NAME", "uniform, epsilon-greedy or softmax.")] = "uniform",
     epsilon: Annotated[str | None, option("FORMULA", "For epsilon-greedy. Default: 0.1.")] = None,
@@ -48,9 +47,9 @@ def command(
     sampling: Annotated[str | None, option("NAME", "pairs, trajectory or synchronous.")] = None,
     restart: Annotated[str, option("NAME", "Where episodes begin: uniform or start.")] = "uniform",
     max_episode_steps: Annotated[str, option("N", "An episode's limit, or none.")] = "100",
-    target_period: Annotated[str | None, option("N", "Copy a target table every N steps.")] = None,
+    target_period: Annotated[int | None, count_option("Copy a target table every N steps.")] = None,
     q0: Annotated[str, option("NUMBER|FILE", "The table to start from.")] = "0",
-    seed: Annotated[int, option("N", "The same seed gives the same run.")] = 0,
+    seed: Annotated[int, count_option("The same seed gives the same run.")] = 0,
     exact: Annotated[bool, typer.Option("--exact", help="Learn in fractions.")] = False,
     from_log: Annotated[str | None, option("FILE", "Learn offline from these steps.")] = None,
     log: Annotated[str | None, option("FILE", "Write each step as .csv or .jsonl.")] = None,
@@ -73,13 +72,11 @@ def command(
     with stoppable_work("Reading"):
         mdp = open_model(source, gamma, reading)
         experience = None if from_log is None else open_log(from_log, mdp, reading)
-    total = read_count("steps", steps)
-    unlimited = max_episode_steps.strip().lower() == "none"
-    expected = total or (DEFAULT_STEPS if experience is None else len(experience))
+    expected = steps or (DEFAULT_STEPS if experience is None else len(experience))
     with progress_bar("Learning", expected) as progress:
         learned = learn(
             mdp,
-            total,
+            steps,
             algorithm=algorithm,
             alpha=alpha,
             behavior=behavior if policy is None else read_policy(policy, mdp, reading),
@@ -88,10 +85,8 @@ def command(
             seed=seed,
             sampling=sampling,
             restart=restart,
-            max_episode_steps=None
-            if unlimited
-            else read_count("max-episode-steps", max_episode_steps),
-            target_period=read_count("target-period", target_period),
+            max_episode_steps=read_limit(max_episode_steps),
+            target_period=target_period,
             q0=read_q0(q0, mdp, reading),
             exact=exact,
             log=log is not None,
@@ -113,7 +108,7 @@ def command(
 def _report(source: str, learned: Learned, json: bool) -> None:
     from refq.learners.comparison import compare
 
-    comparison, no_answer = None, None
+    comparison, no_answer = None, ""
     with stoppable_work("Solving"):
         warnings = learned.warnings
         try:
@@ -127,7 +122,7 @@ def _report(source: str, learned: Learned, json: bool) -> None:
     say(", ".join(f"{name} {value}" for name, value in _settings(learned).items()))
     print_values(learned.mdp, learned.flat_q, learned.v, lambda s: _greedy(learned, s), name="′")
     say()
-    say(no_answer or "" if comparison is None else _describe(comparison, learned))
+    say(no_answer if comparison is None else _describe(comparison, learned))
     visits = learned.visits[learned.mdp.legal]
     say(f"Visits to a pair: {visits.min():,} to {visits.max():,}.")
     say(learned.basis)
@@ -178,11 +173,7 @@ def _settings(learned: Learned) -> dict[str, Any]:
     return shown | {name: value for name, value in optional.items() if value is not None}
 
 
-def _document(
-    learned: Learned, comparison: Comparison | None, no_answer: str | None
-) -> dict[str, Any]:
-    from dataclasses import fields
-
+def _document(learned: Learned, comparison: Comparison | None, no_answer: str) -> dict[str, Any]:
     from refq.learners.comparison import Comparison
 
     mdp = learned.mdp

@@ -1,46 +1,33 @@
-"""Reading the options that `refq learn` and `refq study` share."""
+"""Reading the options of commands that learn, or that check a learner."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
-
-from refq.cli.options import Reading, open_table
-from refq.errors import ModelError, RefqError, shown
+from refq.cli.options import Reading, open_table, read_count
 
 if TYPE_CHECKING:
     from refq.model.mdp import MDP
 
-
-def option(metavar: str, text: str) -> Any:
-    """An option with its help."""
-    return typer.Option(metavar=metavar, help=text)
-
-
-def read_count(name: str, text: str | None) -> int | None:
-    """The whole number given to the option `name`, where 1e6 will do."""
-    from refq.model.numbers import exact
-
-    if text is None:
-        return None
-    try:
-        value = exact(text)
-    except ModelError:
-        value = None
-    if value is None or value.denominator > 1:
-        raise RefqError(f"--{name} takes a whole number such as 5000 or 1e6, not {shown(text)}.")
-    return value.numerator
+ALGORITHMS = (
+    "q-learning, sarsa, expected-sarsa, double-q, td0, monte-carlo, monte-carlo-every-visit"
+)
 
 
-def read_q0(text: str, mdp: MDP, reading: Reading) -> Any:
-    """A number, or the table in a file."""
-    from refq.model.numbers import exact
+def read_limit(text: str) -> int | None:
+    """A whole number, or none."""
+    return None if text.strip().lower() == "none" else read_count(text)
 
-    try:
-        return exact(text)
-    except ModelError:
-        return open_table(text, mdp, reading).values
+
+def read_q0(text: str, mdp: MDP | None, reading: Reading) -> Any:
+    """A number, or the table in a file. With no model to order it, a table keeps its labels."""
+    from refq.model.arguments import number
+
+    if not Path(text).suffix[1:].isalpha():
+        return number("--q0, unless it is a file,", text)
+    table = open_table(text, mdp, reading)
+    return table if mdp is None else table.values
 
 
 def read_policy(path: str, mdp: MDP, reading: Reading) -> Any:

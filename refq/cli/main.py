@@ -1,5 +1,6 @@
 """The `refq` command. Exit status: 0 fine, 1 a check failed, 2 bad input, 3 inconclusive."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -66,6 +67,8 @@ class _Notices(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, notices = logging.getLogger("refq"), _Notices()
     level = logger.level
     logger.setLevel(logging.INFO)

@@ -2,31 +2,55 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
 
-from refq.errors import RefqError
+from refq.errors import LimitError, ModelError, RefqError, shown
 
 if TYPE_CHECKING:
     from refq.formats.labelled import Table
     from refq.model.experience import Log
     from refq.model.mdp import MDP
 
+
+def option(metavar: str, text: str) -> Any:
+    """An option with its help."""
+    return typer.Option(metavar=metavar, help=text)
+
+
+def count_option(text: str) -> Any:
+    """An option that takes a whole number."""
+    return typer.Option(metavar="N", help=text, parser=read_count)
+
+
+def read_count(text: str | int) -> int:
+    """A whole number, where 1e6 will do. Its range is for the function that takes it to check."""
+    from refq.model.numbers import exact
+
+    with suppress(ModelError, LimitError):
+        if (value := exact(text)).denominator == 1:
+            return value.numerator
+    raise typer.BadParameter(f"give a whole number such as 5000 or 1e6, not {shown(text)}.")
+
+
 Source = Annotated[
     str, typer.Argument(metavar="MODEL", help="A built-in name, a Gymnasium id or a file.")
 ]
-Gamma = Annotated[str | None, typer.Option("--gamma", help="The discount, such as 0.99 or 1.")]
+Gamma = Annotated[str | None, option("NUMBER", "The discount, such as 0.99 or 1.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
-    """How to read a model, table or log. `reading_options` makes an option of each field."""
+    """How to read a model, table or log."""
 
     env_arg: Annotated[
         list[str] | None,
@@ -53,31 +77,39 @@ class Reading:
     ] = False
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command that has a parameter `reading: Reading` the options that fill it."""
-    hints = get_type_hints(Reading, include_extras=True)
-    keyword = inspect.Parameter.KEYWORD_ONLY
+def option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one option for each field of its parameters that are dataclasses."""
     own = inspect.signature(command, eval_str=True).parameters
-    parameters = [own[name].replace(kind=keyword) for name in own if name != "reading"] + [
-        inspect.Parameter(field.name, keyword, default=field.default, annotation=hints[field.name])
-        for field in dataclasses.fields(Reading)
-    ]
+    groups: dict[str, Any] = {
+        name: parameter.annotation
+        for name, parameter in own.items()
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [own[name].replace(kind=keyword) for name in own if name not in groups]
+    for group in groups.values():
+        hints = get_type_hints(group, include_extras=True)
+        parameters += [
+            inspect.Parameter(name, keyword, default=getattr(group, name), annotation=hint)
+            for name, hint in hints.items()
+        ]
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        reading = Reading(**{name: arguments.pop(name) for name in hints})
-        command(reading=reading, **arguments)
+        for name, group in groups.items():
+            arguments[name] = group(**{key: arguments.pop(key) for key in group.__annotations__})
+        command(**arguments)
 
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-def open_model(source: str, gamma: str | None, reading: Reading | None = None) -> MDP:
+def open_model(source: str, gamma: str | None, reading: Reading) -> MDP:
     """The model that the options name."""
     from refq.formats.sources import load
 
-    options = dataclasses.asdict(reading or Reading())
+    options = dataclasses.asdict(reading)
     for text in options.pop("env_arg") or ():
         name, value = _env_argument(text)
         if name in options or name in ("source", "gamma"):
@@ -102,12 +134,9 @@ def open_log(path: str, mdp: MDP | None, reading: Reading) -> Log:
 
 def _env_argument(text: str) -> tuple[str, Any]:
     """NAME=VALUE, where the value is a Python literal, true, false, a fraction or else text."""
-    import ast
-    import re
-
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not name.isidentifier() or not value:
-        raise RefqError(f"--env-arg takes NAME=VALUE, such as is_slippery=False, not {text!r}.")
+        raise RefqError(f"--env-arg takes NAME=VALUE, as in is_slippery=False, not {shown(text)}.")
     words = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
     if value.lower() in words:
         return name, words[value.lower()]

@@ -14,15 +14,14 @@ from refq.errors import RefqError
 
 def printable(text: str) -> str:
     """`text` with control characters other than line breaks spelled out."""
-    if text.isprintable():
+    if text.replace("\n", "").isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str = "") -> None:
     """Print a line."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    _print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    _print(printable(text))
 
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[Any]], left: int = 1) -> None:
@@ -100,6 +99,9 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if hasattr(value, "tolist"):
+        # Arrays of finite numbers are plain already, and may be large.
+        if value.dtype.kind in "biuf" and (abs(value) < math.inf).all():
+            return value.tolist()
         return _plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}

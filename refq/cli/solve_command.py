@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from refq.cli.options import Gamma, Json, Reading, Source, open_model, reading_options
+from refq.cli.options import Gamma, Json, Reading, Source, open_model, option, option_groups
 from refq.cli.printing import print_json, say, stoppable_work
 from refq.cli.value_tables import bound_text, describe_model, print_values
 
@@ -16,22 +16,17 @@ if TYPE_CHECKING:
     from refq.solvers.results import Solution
 
 
-@reading_options
+@option_groups
 def command(
     source: Source,
     reading: Reading,
     gamma: Gamma = None,
     tol: Annotated[
-        float | None,
-        typer.Option(help="The error to stay within. Default: as small as floats allow."),
+        float | None, option("ERROR", "The error to stay within. Default: the least in floats.")
     ] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Answer in fractions.")] = False,
-    method: Annotated[
-        str, typer.Option(help="auto, value-iteration or policy-iteration.")
-    ] = "auto",
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write Q* as .csv, .json or .npy.")
-    ] = None,
+    method: Annotated[str, option("NAME", "auto, value-iteration or policy-iteration.")] = "auto",
+    out: Annotated[str | None, option("FILE", "Write Q* as .csv, .json or .npy.")] = None,
     json: Json = False,
 ) -> None:
     """Solve a model for its Q*, with a bound on the error."""

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from refq.cli.checking import load_code
-from refq.cli.learning_options import option, read_count, read_policy, read_q0
-from refq.cli.options import Json, Reading, Source, open_model, reading_options
+from refq.cli.code_arguments import load_code
+from refq.cli.learning_options import ALGORITHMS, read_limit, read_policy, read_q0
+from refq.cli.options import Json, Reading, Source, count_option, open_model, option, option_groups
 from refq.cli.printing import print_json, print_table, progress_bar, say, stoppable_work
 from refq.cli.value_tables import describe_model
 
@@ -24,20 +24,13 @@ _BAR_LENGTH = 1000
 Several = list[str] | None
 
 
-@reading_options
+@option_groups
 def command(
     source: Source,
     reading: Reading,
-    steps: Annotated[str, option("N", "The length of each run.")] = "1e6",
-    runs: Annotated[str, option("N", "Runs of each setting.")] = "32",
-    algorithm: Annotated[
-        Several,
-        option(
-            "NAME",
-            "q-learning, sarsa, expected-sarsa, double-q, td0, monte-carlo, "
-            "monte-carlo-every-visit, or an update rule as file.py:name.",
-        ),
-    ] = None,
+    steps: Annotated[int, count_option("The length of each run.")] = 10**6,
+    runs: Annotated[int, count_option("Runs of each setting.")] = 32,
+    algorithm: Annotated[Several, option("NAME", f"{ALGORITHMS}, or file.py:name.")] = None,
     alpha: Annotated[
         Several, option("FORMULA", "A step size such as 1/n^0.8, default, or file.py:name.")
     ] = None,
@@ -51,8 +44,8 @@ def command(
     max_episode_steps: Annotated[Several, option("N", "A limit, or none. Default: 100.")] = None,
     target_period: Annotated[Several, option("N", "Copy a target table every N steps.")] = None,
     q0: Annotated[Several, option("NUMBER|FILE", "The table to start from.")] = None,
-    seed: Annotated[int, option("N", "The same seed gives the same runs.")] = 0,
-    checkpoints: Annotated[int | None, option("N", "How many. Default: 8 a decade.")] = None,
+    seed: Annotated[int, count_option("The same seed gives the same runs.")] = 0,
+    checkpoints: Annotated[int | None, count_option("How many. Default: 8 a decade.")] = None,
     policy_loss: Annotated[
         bool, typer.Option("--policy-loss", help="Record what the greedy policy loses.")
     ] = False,
@@ -66,7 +59,7 @@ def command(
             "--save", "--plot", metavar="FILE", help="Write .csv, .json, .png, .svg or .pdf."
         ),
     ] = None,
-    workers: Annotated[int | None, option("N", "Threads. Default: one for each core.")] = None,
+    workers: Annotated[int | None, count_option("Threads. Default: one for each core.")] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster.")] = None,
     json: Json = False,
 ) -> None:
@@ -92,14 +85,15 @@ def command(
             "gamma": gamma,
             "sampling": sampling,
             "restart": restart,
-            "max_episode_steps": _limits("max-episode-steps", max_episode_steps),
-            "target_period": _limits("target-period", target_period),
+            "max_episode_steps": [read_limit(text) for text in max_episode_steps or ()],
+            "target_period": [read_limit(text) for text in target_period or ()],
             "q0": [read_q0(text, mdp, reading) for text in q0 or ()],
         }
         given: dict[str, Any] = {name: values for name, values in grid.items() if values}
-        given |= {"steps": read_count("steps", steps), "runs": read_count("runs", runs)}
         result = study(
             mdp,
+            steps,
+            runs=runs,
             seed=seed,
             checkpoints=checkpoints,
             policy_loss=policy_loss,
@@ -139,10 +133,6 @@ def _progress() -> Iterator[Callable[[float], None]]:
 
 def _code_or_text(text: str) -> Any:
     return load_code(text) if ":" in text or text.endswith(".py") else text
-
-
-def _limits(name: str, texts: Several) -> list[int | None]:
-    return [None if text.lower() == "none" else read_count(name, text) for text in texts or ()]
 
 
 def _print_summary(source: str, study: Study) -> None:

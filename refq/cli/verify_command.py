@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from refq.cli.options import Json
+from refq.cli.options import Json, count_option
 from refq.cli.printing import print_json, print_table, progress_bar, say
 from refq.errors import RefqError, shown
 
@@ -13,8 +13,8 @@ def command(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[CLAIM]...", help="Such as M4. Default: all.")
     ] = None,
-    examples: Annotated[int, typer.Option(min=1, help="Random models for each claim.")] = 100,
-    seed: Annotated[int, typer.Option(help="Another seed tries other models.")] = 0,
+    examples: Annotated[int, count_option("Random models for each claim.")] = 100,
+    seed: Annotated[int, count_option("Another seed tries other models.")] = 0,
     json: Json = False,
 ) -> None:
     """Test the installed refq against each claim, and name the Coq theorems behind it."""
@@ -22,7 +22,9 @@ def command(
     from refq.claims.fingerprint import kernel_fingerprint, kernel_is_proved
     from refq.claims.specification import CLAIMS
     from refq.claims.verification import results
+    from refq.model.arguments import whole_number
 
+    whole_number("--examples", examples, least=1)
     known = {claim.name.lower(): claim for claim in CLAIMS}
     for name in names or ():
         if name.lower() not in known:

@@ -70,6 +70,12 @@ def atomic(path: PathLike) -> Iterator[Path]:
         raise FormatError(f"Cannot write {path}: {reason}.") from error
 
 
+def write_text(path: PathLike, parts: Iterable[str]) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(parts)
+
+
 def guard(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text

@@ -79,7 +79,7 @@ def test_a_model_without_an_answer_is_still_learned(learn):
     ("arguments", "cause"),
     [
         ("--alpha n/50 --out q.csv", "must stay within [0, 1]"),
-        ("--steps many", "--steps takes a whole number"),
+        ("--steps many", "give a whole number such as"),
         ("--log steps.csv", "how many steps"),
         ("--out q.docx", ".csv"),
         ("--steps 5 --out same.csv --log same.csv", "named twice"),
