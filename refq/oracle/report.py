@@ -50,7 +50,7 @@ def accepted_names(accept: Iterable[str]) -> frozenset[str]:
         if name not in CATALOG:
             close = get_close_matches(str(name), CATALOG, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise RefqError(f"Cannot accept {name!r}: no finding has that name.{hint}")
+            raise RefqError(f"Cannot accept {shown(name)}: no finding has that name.{hint}")
         if not CATALOG[name].acceptable:
             raise RefqError(f"Cannot accept {name!r}: that would let any code pass.")
     return names

@@ -115,8 +115,11 @@ def _entries(
         elif as_array(item)[0].shape == (len(actions),):
             row = list(zip(actions, item, strict=True))
         else:
-            raise ShapeError(f"Expected {len(actions)} values at {key!r}, but got {shown(item)}.")
+            raise ShapeError(
+                f"Expected {len(actions)} values at {shown(key)}, but got {shown(item)}."
+            )
         for action, value in row:
             if not is_number(value):
-                raise ShapeError(f"Expected a number at {(key, action)!r}, but got {shown(value)}.")
+                place = shown((key, action))
+                raise ShapeError(f"Expected a number at {place}, but got {shown(value)}.")
             yield key, action, value

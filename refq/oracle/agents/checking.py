@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from refq.errors import RefqError
+from refq.model.arguments import whole_number
 from refq.model.experience import Step
 from refq.oracle.agents import habits
 from refq.oracle.agents.driving import Agent
 from refq.oracle.agents.relatives import second_opinion
+from refq.oracle.figures import figure
 from refq.oracle.guard import CRASHES, Overrun, isolated, time_limit
 from refq.oracle.report import (
     Finding,
@@ -24,12 +25,13 @@ from refq.oracle.report import (
     require_function,
 )
 from refq.oracle.updates import recipes
-from refq.oracle.updates.evidence import MOST_SHOWN, number, result_lines, step_text, table_lines
+from refq.oracle.updates.evidence import MOST_SHOWN, result_lines, step_text, table_lines
 from refq.oracle.updates.investigation import Investigation, with_own_constants
 from refq.oracle.updates.observations import Observation
 from refq.oracle.updates.options import read_options
 from refq.oracle.updates.trials import Recipe, Trial, build
 
+STEPS = 3000
 MOST_STEPS = 200_000
 
 
@@ -38,7 +40,7 @@ def check_agent(
     update: Callable[[Any, Step], Any],
     table: Callable[[Any], Any],
     *,
-    steps: int = 3000,
+    steps: int = STEPS,
     accept: Iterable[str] = (),
     **declared: Any,
 ) -> Report:
@@ -50,18 +52,16 @@ def check_agent(
     """
     for code, role, n_arguments in ((make, "make", 4), (update, "update", 2), (table, "table", 1)):
         require_function(code, role, n_arguments)
-    if not isinstance(steps, int) or not 100 <= steps <= MOST_STEPS:
-        raise RefqError(f"steps must be a whole number from 100 to {MOST_STEPS:,}, not {steps!r}.")
+    steps = whole_number("steps", steps, 100, MOST_STEPS)
     accepted, options = accepted_names(accept), read_options(declared)
     with isolated(options.seed):
         report = _check(Agent(make, update, table, options), steps)
     line = call_line(
         "check_agent",
-        *(
-            name_of(code, role)
-            for code, role in ((make, "make"), (update, "update"), (table, "table"))
-        ),
-        steps=None if steps == 3000 else steps,
+        name_of(make, "make"),
+        name_of(update, "update"),
+        name_of(table, "table"),
+        steps=None if steps == STEPS else steps,
         **options.declared(),
         accept=sorted(accepted),
     )
@@ -71,7 +71,7 @@ def check_agent(
 def _check(agent: Agent, steps: int) -> Report:
     long_run = Recipe(5, 3, length=steps, alpha=0.2, seed=agent.options.seed)
     try:
-        with time_limit(agent.options.timeout * max(1, steps / 3000)):
+        with time_limit(agent.options.timeout * max(1, steps / STEPS)):
             agent, inferred, findings = _learn_habits(agent, long_run)
             constants = habits.own_constants(agent)
     except (*CRASHES, Overrun):
@@ -106,7 +106,7 @@ def _learn_habits(agent: Agent, long_run: Recipe) -> tuple[Agent, dict[str, Any]
     if options.initial is not None:
         agent = replace(agent, initial=options.initial)
         for value in fresh.values[fresh.present & ~np.isclose(fresh.values, options.initial)][:1]:
-            evidence = f"a new table holds {number(value)}, not {number(options.initial)}"
+            evidence = f"a new table holds {figure(value)}, not {figure(options.initial)}"
             findings.append(finding("initial-value-ignored", evidence))
     elif not fresh.present.all():
         agent = replace(agent, initial=habits.initial_of(agent))
@@ -121,7 +121,7 @@ def _learn_habits(agent: Agent, long_run: Recipe) -> tuple[Agent, dict[str, Any]
 def _evidence(trial: Trial, o: Observation) -> list[str]:
     first, earlier = trial.steps[0], trial.full_steps[: o.t]
     sizes = ", ".join(map(str, trial.q.shape))
-    lines = [f"make({sizes}, {number(first.alpha)}, {number(first.gamma)})"]
+    lines = [f"make({sizes}, {figure(first.alpha)}, {figure(first.gamma)})"]
     if len(earlier) > MOST_SHOWN:
         lines.append(f"{len(earlier):,} steps")
     else:

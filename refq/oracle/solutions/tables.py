@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from refq.errors import LimitError, ModelError, RefqError
+from refq.errors import LimitError, ModelError, shown
+from refq.model.arguments import number
 from refq.model.mdp import MDP
-from refq.model.numbers import Numbers, as_array, exact
+from refq.model.numbers import Numbers, as_array
 from refq.model.tables import flat_table
 from refq.oracle.report import Finding, Report, accepted_names, call_line, finding
 from refq.oracle.snapshots import is_number, keyed
@@ -28,9 +29,7 @@ def check_table(mdp: MDP, q: Any, tol: float = 1e-6, *, accept: Iterable[str] = 
     `q` is an (S, A) array or a dict by label, or one value a state, to be compared with V*.
     """
     require_mdp(mdp)
-    accepted, limit = accepted_names(accept), exact(tol)
-    if limit < 0:
-        raise RefqError(f"tol must be at least 0, not {tol}.")
+    accepted, limit = accepted_names(accept), number("tol", tol, least=0)
     table = _Table(mdp, keyed(q))
     best = solve(mdp)
     judged = ~_only_marks_the_end(mdp)[table.state]
@@ -121,7 +120,7 @@ class _Table:
                 place["action"] = mdp.actions[mdp.pair_action[entry]]
             got, expected = float(self.numbers.floats[entry]), float(right[entry])
             worst.append({**place, "got": got, "expected": expected})
-            where = ", ".join(f"{key} {label!r}" for key, label in place.items())
+            where = ", ".join(f"{key} {shown(label)}" for key, label in place.items())
             lines.append(f"{where}: {got:.9g}, not {expected:.9g}: off by {errors[entry]:.3g}")
         return finding(name, "\n".join(lines), {"worst": worst})
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from refq.model.experience import Step
+from refq.oracle.figures import figure
 from refq.oracle.guard import CRASHES, Overrun
 from refq.oracle.report import Report, name_of
 from refq.oracle.rules import Case
 from refq.oracle.snapshots import ShapeError, as_array
 from refq.oracle.updates import recipes
-from refq.oracle.updates.evidence import number, pair_of_numbers, table_lines, target_line
+from refq.oracle.updates.evidence import pair_of_numbers, table_lines, target_line
 from refq.oracle.updates.investigation import Investigation, with_own_constants
 from refq.oracle.updates.observations import Observation, failure_of
 from refq.oracle.updates.options import Options
@@ -69,11 +70,11 @@ def _evidence(trial: Trial, o: Observation) -> list[str]:
     fields = ["terminated", "truncated"]
     fields += ["next_action"] * (o.options.is_sarsa or any(step.next_action for step in steps))
     fields += ["next_actions"] * o.options.masks
-    columns = [f"reward=[{', '.join(number(step.reward) for step in steps)}]"]
+    columns = [f"reward=[{', '.join(figure(step.reward) for step in steps)}]"]
     columns += [f"{field}={[getattr(step, field) for step in steps]}" for field in fields]
     lines = [
         *table_lines(o.case, "next_q"),
-        f"{', '.join(columns)}, gamma={number(steps[0].gamma)}",
+        f"{', '.join(columns)}, gamma={figure(steps[0].gamma)}",
     ]
     if o.failure:
         return [*lines, o.failure.text]

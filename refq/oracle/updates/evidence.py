@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from refq.model.experience import Step
+from refq.oracle.figures import figure
 from refq.oracle.rules import Case
 from refq.oracle.updates.observations import Observation, bootstrap_values, expected_value
 from refq.oracle.updates.trials import Trial
@@ -13,18 +14,14 @@ from refq.oracle.updates.trials import Trial
 MOST_SHOWN = 8
 
 
-def number(x: float, digits: int = 7) -> str:
-    return f"{x + 0.0:.{digits}g}"
-
-
 def _operand(x: float) -> str:
-    return f"({number(x)})" if x < 0 else number(x)
+    return f"({figure(x)})" if x < 0 else figure(x)
 
 
 def _listed(values: Sequence[float]) -> str:
     if len(values) > MOST_SHOWN:
-        return f"{len(values)} entries, the largest {number(max(values))}"
-    return ", ".join(map(number, values))
+        return f"{len(values)} entries, the largest {figure(max(values))}"
+    return ", ".join(map(figure, values))
 
 
 def table_lines(case: Case, name: str = "q") -> list[str]:
@@ -38,7 +35,7 @@ def table_lines(case: Case, name: str = "q") -> list[str]:
 
 def step_text(step: Step, o: Observation, *, rates: bool = True) -> str:
     """A step as Python. Flags that are off, and fields that are of no account, are left out."""
-    shown = [f"state={step.state}", f"action={step.action}", f"reward={number(step.reward)}"]
+    shown = [f"state={step.state}", f"action={step.action}", f"reward={figure(step.reward)}"]
     shown.append(f"next_state={step.next_state}")
     shown += [f"{flag}=True" for flag in ("terminated", "truncated") if getattr(step, flag)]
     if o.options.is_sarsa or step.next_action:
@@ -46,16 +43,16 @@ def step_text(step: Step, o: Observation, *, rates: bool = True) -> str:
     if o.options.masks:
         shown.append(f"next_actions={step.next_actions}")
     if rates:
-        shown += [f"alpha={number(step.alpha)}", f"gamma={number(step.gamma)}"]
+        shown += [f"alpha={figure(step.alpha)}", f"gamma={figure(step.gamma)}"]
     return f"Step({', '.join(shown)})"
 
 
 def target_line(o: Observation) -> str:
     step, values = o.case.step, bootstrap_values(o.case, o.options)
     if step.terminated:
-        return f"target = {number(step.reward)}, the reward alone, as the episode terminated"
+        return f"target = {figure(step.reward)}, the reward alone, as the episode terminated"
     future = _operand(values[0]) if o.options.is_sarsa else f"max({_listed(values)})"
-    return f"target = {number(step.reward)} + {number(step.gamma)} × {future} = {number(_aim(o))}"
+    return f"target = {figure(step.reward)} + {figure(step.gamma)} × {future} = {figure(_aim(o))}"
 
 
 def _aim(o: Observation) -> float:
@@ -64,8 +61,8 @@ def _aim(o: Observation) -> float:
 
 def pair_of_numbers(o: Observation) -> tuple[str, str]:
     """The expected and the observed value, with enough digits to tell them apart."""
-    digits = 7 if o.has_right_value or number(o.expected, 6) != number(o.value, 6) else 17
-    return number(o.expected, digits), number(o.value, digits)
+    digits = 6 if o.has_right_value or figure(o.expected) != figure(o.value) else 17
+    return figure(o.expected, digits), figure(o.value, digits)
 
 
 def result_lines(o: Observation) -> list[str]:
@@ -74,8 +71,8 @@ def result_lines(o: Observation) -> list[str]:
     entry, old = f"q[{step.state}][{step.action}]", o.case.old
     lines = [
         target_line(o),
-        f"expected {entry} = {number(old)} + {number(step.alpha)} × "
-        f"({number(_aim(o))} − {_operand(old)}) = {expected}",
+        f"expected {entry} = {figure(old)} + {figure(step.alpha)} × "
+        f"({figure(_aim(o))} − {_operand(old)}) = {expected}",
     ]
     if o.case.absent:
         lines.insert(0, f"not in the dict yet: {sorted(o.case.absent)[:MOST_SHOWN]}")
@@ -83,7 +80,7 @@ def result_lines(o: Observation) -> list[str]:
         return [*lines, o.failure.text]
     lines.append(f"got      {entry} = {got}")
     for change in o.changes[:MOST_SHOWN]:
-        value = "is new or NaN" if math.isnan(change.value) else f"became {number(change.value)}"
+        value = "is new or NaN" if math.isnan(change.value) else f"became {figure(change.value)}"
         lines.append(f"and      q[{change.state!r}][{change.action!r}] {value}")
     return lines
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from refq.model.experience import Step
+from refq.oracle.figures import figure
 from refq.oracle.guard import time_limit
 from refq.oracle.report import Finding, Report, finding
 from refq.oracle.updates import coverage
@@ -126,6 +127,8 @@ def _is_lost(observation: Observation) -> bool:
 
 def with_own_constants(report: Report, constants: dict[str, float]) -> Report:
     """Make a report conditional on the α and γ that were inferred, not declared."""
-    found = [finding(f"{name}-fixed", f"{name} = {value:.7g}") for name, value in constants.items()]
+    found = [
+        finding(f"{name}-fixed", f"{name} = {figure(value)}") for name, value in constants.items()
+    ]
     inferred = {**report.inferred, **constants}
     return replace(report, findings=(*report.findings, *found), inferred=inferred)

@@ -1,17 +1,25 @@
 """What a user declares about the code under check."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from numbers import Integral
 from typing import Any
 
-from refq.errors import LimitError, RefqError
-from refq.model.arguments import require_one_of
-from refq.model.numbers import exact
+from refq.errors import LimitError
+from refq.model.arguments import number, read_seed, require_one_of, whole_number
 
 ALGORITHMS = ("q-learning", "sarsa")
 ROUNDOFF = {"float32": 2.0**-24, "float64": 2.0**-53}
 MOST_CELLS = 100_000
 MOST_EXAMPLES = 100_000
+MOST_SECONDS = 10**6
+
+_OPTIONAL: dict[str, Callable[[Any], float]] = {
+    "alpha": lambda value: float(number("alpha", value, 0, 1, above=True)),
+    "gamma": lambda value: float(number("gamma", value, 0, 1)),
+    "initial": lambda value: float(number("initial", value)),
+    "n_states": lambda value: whole_number("n_states", value, 2, MOST_CELLS),
+    "n_actions": lambda value: whole_number("n_actions", value, 1, MOST_CELLS),
+}
 
 
 @dataclass(frozen=True)
@@ -32,26 +40,20 @@ class Options:
 
     def __post_init__(self) -> None:
         require_one_of("algorithm", self.algorithm, ALGORITHMS)
-        require_one_of("precision", self.precision, tuple(ROUNDOFF))
-        for name in ("alpha", "gamma", "initial", "timeout"):
-            if getattr(self, name) is not None:
-                vars(self)[name] = float(exact(getattr(self, name)))
-        if self.alpha is not None and not 0 < self.alpha <= 1:
-            raise RefqError(f"alpha must be above 0 and at most 1, not {self.alpha}.")
-        if self.gamma is not None and not 0 <= self.gamma <= 1:
-            raise RefqError(f"gamma must be from 0 to 1, not {self.gamma}.")
-        if not self.timeout > 0:
-            raise RefqError(f"timeout must be above 0, not {self.timeout}.")
-        for name, least in (("n_states", 2), ("n_actions", 1), ("examples", 1), ("seed", 0)):
-            count = getattr(self, name)
-            if count is not None:
-                if not isinstance(count, Integral) or int(count) < least:
-                    raise RefqError(f"{name} must be a whole number from {least}, not {count!r}.")
-                vars(self)[name] = int(count)
+        require_one_of("precision", self.precision, ROUNDOFF)
+        given = vars(self)
+        given.update(
+            {
+                name: read(given[name])
+                for name, read in _OPTIONAL.items()
+                if given[name] is not None
+            },
+            examples=whole_number("examples", self.examples, 1, MOST_EXAMPLES),
+            seed=read_seed(self.seed),
+            timeout=float(number("timeout", self.timeout, 0, MOST_SECONDS, above=True)),
+        )
         if (self.n_states or 2) * (self.n_actions or 1) > MOST_CELLS:
             raise LimitError(f"The limit for a table under check is {MOST_CELLS:,} cells.")
-        if self.examples > MOST_EXAMPLES:
-            raise LimitError(f"The limit for examples is {MOST_EXAMPLES:,}.")
 
     @property
     def is_sarsa(self) -> bool:
@@ -74,6 +76,6 @@ class Options:
 def read_options(declared: dict[str, Any]) -> Options:
     """The options among a check's keywords, which must hold no others."""
     known = [field.name for field in fields(Options)]
-    for name in declared.keys() - known:
-        raise RefqError(f"This check has no option {name}. It has {', '.join(known)}.")
+    for name in declared:
+        require_one_of("An option of this check", name, known)
     return Options(**declared)

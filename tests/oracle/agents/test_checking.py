@@ -52,3 +52,7 @@ def test_an_agent_that_cannot_be_made_is_a_finding():
 def test_bad_options_are_refused(options):
     with pytest.raises(refq.RefqError, match=next(iter(options))):
         check(agents.Plain, **options)
+
+
+def test_counts_may_be_written_as_floats():
+    assert "steps=100, examples=1" in check(agents.Plain, steps=1e2, examples=1.0).reproduce
