@@ -12,7 +12,7 @@ from .model.generators import garnet as garnet
 from .model.generators import gridworld as gridworld
 from .model.mdp import MDP as MDP
 from .oracle.agents.checking import check_agent as check_agent
-from .oracle.loops.logs import check_log as check_log
+from .oracle.logs.checking import check_log as check_log
 from .oracle.loops.training import check_training as check_training
 from .oracle.report import Report as Report
 from .oracle.solutions.solvers import check_solver as check_solver

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import refq
 from refq.formats.logs import write_log
+from tests.oracle.logs.log_writers import logged_run
 from tests.oracle.loops import zoo
-from tests.oracle.loops.log_writers import logged_run
 
 
 def check(train, **options):

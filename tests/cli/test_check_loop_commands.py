@@ -7,7 +7,7 @@ import pytest
 
 from refq.cli.main import main
 from refq.formats.logs import write_log
-from tests.oracle.loops.log_writers import TARGETS, logged_run
+from tests.oracle.logs.log_writers import TARGETS, logged_run
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "frozen_lake.py"
 

@@ -1,1 +1,1 @@
-"""Checks of whole training loops and of their logs."""
+"""The check of a whole training loop, by scripted environments."""

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from refq.oracle.loops import storage
-from refq.oracle.loops.hypotheses import Hypothesis
 from refq.oracle.loops.rig import Probe
 from refq.oracle.loops.running import Stopped
 from refq.oracle.loops.scripts import Playwright
+from refq.oracle.replays.hypotheses import Hypothesis
 
 
 def probes(author: Playwright, rule: Hypothesis) -> Iterator[tuple[str, str, Probe | None]]:

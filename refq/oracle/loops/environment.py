@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from refq.errors import shown
-from refq.oracle.loops.recording import Flags
+from refq.oracle.replays.recording import Flags
 
 MOST_STEPS_AFTER_AN_END = 20_000
 TIME_LIMIT_KEY = "TimeLimit.truncated"
@@ -163,7 +163,7 @@ class ProbeEnv(gymnasium.Env[Any, Any]):
         except (TypeError, ValueError, OverflowError):
             index = -1
         if index != action or not 0 <= index < self.nA:
-            self._tape.bad_action = f"{shown(action)}"
+            self._tape.bad_action = shown(action)
             raise Halt
         return index
 

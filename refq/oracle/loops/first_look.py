@@ -7,9 +7,9 @@ import numpy as np
 
 from refq.oracle.loops.environment import Episode
 from refq.oracle.loops.rig import Probe, Rig
-from refq.oracle.loops.rounded_numbers import printing_error
 from refq.oracle.loops.running import Stopped
 from refq.oracle.loops.storage import is_unchanged, visited_values
+from refq.oracle.replays.rounded_numbers import printing_error
 from refq.oracle.report import finding
 
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refq.oracle.figures import figure
 from refq.oracle.loops.environment import Episode
-from refq.oracle.loops.evidence import figure
-from refq.oracle.loops.judging import name_of_mismatch
-from refq.oracle.loops.recording import Floats, Recording
 from refq.oracle.loops.scripts import Playwright
+from refq.oracle.replays.judging import name_of_mismatch
+from refq.oracle.replays.recording import Floats, Recording
 from refq.oracle.report import Finding, finding
 
 MOST_EPISODES = 20_000

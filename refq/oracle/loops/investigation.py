@@ -9,18 +9,19 @@ from random import Random
 
 import numpy as np
 
-from refq.oracle.loops import assumptions, judging, storage
-from refq.oracle.loops.declarations import Declared
-from refq.oracle.loops.deviations import ALL
+from refq.oracle.loops import assumptions, storage
 from refq.oracle.loops.environment import Script
-from refq.oracle.loops.explaining import explain, tidied
-from refq.oracle.loops.hypotheses import SINGLE, Hypothesis, misses
-from refq.oracle.loops.recording import Recording
 from refq.oracle.loops.rig import Probe, Rig
 from refq.oracle.loops.running import Stopped
 from refq.oracle.loops.scripts import Playwright, padding_for_a_long_run
 from refq.oracle.loops.step_sizes import StepSizes, depends_on_ending
 from refq.oracle.loops.unexplained import Inquiry
+from refq.oracle.replays import judging
+from refq.oracle.replays.declarations import Declared
+from refq.oracle.replays.deviations import ALL
+from refq.oracle.replays.explaining import explain, tidied
+from refq.oracle.replays.hypotheses import SINGLE, Hypothesis, misses
+from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
 MOST_ROUNDS = 5

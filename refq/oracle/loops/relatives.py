@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from refq.oracle.figures import figure
 from refq.oracle.loops.environment import Episode, Script
-from refq.oracle.loops.evidence import describe_step, figure, step_line
-from refq.oracle.loops.hypotheses import Hypothesis, filled_in, replay_under
-from refq.oracle.loops.recording import Recording
 from refq.oracle.loops.rig import Rig
 from refq.oracle.loops.scripts import Playwright, padding_for_a_long_run, spread
 from refq.oracle.loops.step_sizes import StepSizes
+from refq.oracle.replays.evidence import describe_step, step_line
+from refq.oracle.replays.hypotheses import Hypothesis, filled_in, replay_under
+from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
 # Episodes on two states x and y and the end, given a reward. x never earns that reward.

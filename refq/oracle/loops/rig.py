@@ -10,9 +10,9 @@ import numpy as np
 
 from refq.oracle.loops.connecting import LONG_EPISODE, USUAL, Connection
 from refq.oracle.loops.environment import TIME_LIMIT_KEY, Episode, Interface, Script, Tape
-from refq.oracle.loops.recording import Columns, Flags, Floats, Recording, columns_of
 from refq.oracle.loops.results import parts, read
 from refq.oracle.loops.running import Runner, Stopped
+from refq.oracle.replays.recording import Columns, Flags, Floats, Recording, columns_of
 from refq.oracle.report import finding
 from refq.oracle.snapshots import ShapeError, Snapshot
 

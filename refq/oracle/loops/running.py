@@ -17,9 +17,9 @@ import gymnasium
 import numpy as np
 
 from refq.oracle.catalog.entry import Verdict
+from refq.oracle.figures import figure
 from refq.oracle.guard import CRASHES, Overrun, describe_crash, isolated, time_limit
 from refq.oracle.loops.environment import Halt, Interface, ProbeEnv, Script, Tape
-from refq.oracle.loops.evidence import figure
 from refq.oracle.report import Finding, finding, require_function
 
 

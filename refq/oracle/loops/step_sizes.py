@@ -14,9 +14,9 @@ from math import isclose
 import numpy as np
 
 from refq.oracle.loops.environment import Episode, Script
-from refq.oracle.loops.recording import Floats, Recording, running_counts
 from refq.oracle.loops.rig import Probe, Rig
 from refq.oracle.loops.scripts import spread
+from refq.oracle.replays.recording import Floats, Recording, running_counts
 
 # A step of a script: the number of its episode, and its place in it.
 Place = tuple[int, int]

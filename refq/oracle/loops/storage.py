@@ -3,11 +3,12 @@
 import numpy as np
 
 from refq.oracle.catalog.entry import Verdict
-from refq.oracle.loops.evidence import describe_step, figure, step_line
-from refq.oracle.loops.hypotheses import Hypothesis
-from refq.oracle.loops.judging import shown
-from refq.oracle.loops.recording import Recording
+from refq.oracle.figures import figure
 from refq.oracle.loops.rig import Probe, Rig
+from refq.oracle.replays.evidence import describe_step, step_line
+from refq.oracle.replays.hypotheses import Hypothesis
+from refq.oracle.replays.judging import shown
+from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
 

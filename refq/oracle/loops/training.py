@@ -4,29 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from refq.errors import RefqError, shown
-from refq.oracle.loops import storage, theory_notes
+from refq.model.arguments import number, read_seed, whole_number
+from refq.oracle.figures import figure
+from refq.oracle.loops import storage
 from refq.oracle.loops.connecting import FEWEST_STATES, MOST_STATES, USUAL, connect, interface_of
-from refq.oracle.loops.declarations import read_declarations
 from refq.oracle.loops.environment import Interface
-from refq.oracle.loops.evidence import figure
 from refq.oracle.loops.first_look import first_look
-from refq.oracle.loops.hypotheses import PRECISIONS
 from refq.oracle.loops.investigation import Investigation
-from refq.oracle.loops.judging import undeclared_gamma
 from refq.oracle.loops.rig import Rig, build_rig
 from refq.oracle.loops.running import NamesAnEnvironment, Runner, Stopped, takes_env
 from refq.oracle.loops.step_sizes import are_equal
+from refq.oracle.replays import theory_notes
+from refq.oracle.replays.declarations import read_declarations
+from refq.oracle.replays.hypotheses import PRECISIONS
+from refq.oracle.replays.judging import undeclared_gamma
 from refq.oracle.report import Finding, Report, accepted_names, call_line, finding, name_of
 
 MAX_STEPS = 2_000_000
 TIMEOUT = 60.0
+MOST_PAIRS = 10_000_000
 
 
 def check_training(
@@ -54,10 +56,8 @@ def check_training(
     accepted = accepted_names(accept)
     takes_env(train)
     declared = read_declarations(gamma, alpha, q0, algorithm)
-    if not isinstance(seed, Integral) or not isinstance(max_steps, Integral) or seed < 0:
-        raise RefqError("seed and max_steps must be whole numbers, and not negative.")
-    if not isinstance(timeout, Real) or not timeout > 0 or max_steps < 1:
-        raise RefqError("timeout and max_steps must be above 0.")
+    seed, max_steps = read_seed(seed), whole_number("max_steps", max_steps, 1)
+    runner = Runner(train, seed, max_steps, float(number("timeout", timeout, 0, above=True)))
     options = {"gamma": gamma, "alpha": alpha, "q0": q0, "accept": sorted(accepted)}
     options |= {"like": getattr(getattr(like, "spec", None), "id", like), "seed": seed or None}
     options |= {"algorithm": None if algorithm == "q-learning" else algorithm}
@@ -67,12 +67,11 @@ def check_training(
         accepted=accepted,
         reproduce=call_line("check_training", name_of(train), **options),
     )
-    runner = Runner(train, int(seed), int(max_steps), float(timeout))
     try:
         with np.errstate(all="ignore"):
             rig = build_rig(runner, connect(runner, _interface_like(like)))
             rig, notes = first_look(rig)
-            investigation = Investigation(rig, declared, int(seed))
+            investigation = Investigation(rig, declared, seed)
             investigation.run()
             report = _completed(report, investigation, notes)
     except Stopped as stop:
@@ -92,16 +91,13 @@ def _interface_like(like: Any) -> Interface:
         try:
             like = gymnasium.make(gymnasium.spec(like))
         except gymnasium.error.Error as error:
-            raise RefqError(f"Cannot make the environment {like!r}: {error}") from error
+            raise RefqError(f"Cannot make the environment {shown(like)}: {error}") from error
     if isinstance(like, gymnasium.Env):
         return interface_of(like)
-    if isinstance(like, tuple | list) and [isinstance(n, Integral) for n in like] == [True, True]:
-        if FEWEST_STATES <= like[0] <= MOST_STATES and 2 <= like[1] <= 10 * MOST_STATES / like[0]:
-            return Interface(range(like[0]), int(like[1]))
-        raise RefqError(
-            f"like needs {FEWEST_STATES} to {MOST_STATES:,} states, at least 2 actions and at "
-            f"most {10 * MOST_STATES:,} pairs, not {tuple(like)}."
-        )
+    if isinstance(like, tuple | list) and len(like) == 2:
+        n_states = whole_number("like's number of states", like[0], FEWEST_STATES, MOST_STATES)
+        n_actions = whole_number("like's number of actions", like[1], 2, MOST_PAIRS // n_states)
+        return Interface(range(n_states), n_actions)
     raise RefqError(
         f"like must be an environment, its id, or (n_states, n_actions), not {shown(like)}."
     )

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from refq.oracle.figures import figure
 from refq.oracle.loops import relatives
-from refq.oracle.loops.declarations import Declared
 from refq.oracle.loops.environment import Episode, Script
-from refq.oracle.loops.evidence import Witness, figure, witnesses, written_out
-from refq.oracle.loops.explaining import nearest, unknowns
 from refq.oracle.loops.fixed_points import Settling
-from refq.oracle.loops.hypotheses import Hypothesis, misses, predict, replay_under
-from refq.oracle.loops.judging import name_of_mismatch, shown
-from refq.oracle.loops.recording import Recording
 from refq.oracle.loops.rig import Probe
 from refq.oracle.loops.scripts import Playwright
 from refq.oracle.loops.step_sizes import StepSizes, places_of
 from refq.oracle.loops.storage import is_unchanged
+from refq.oracle.replays.declarations import Declared
+from refq.oracle.replays.evidence import Witness, witnesses, written_out
+from refq.oracle.replays.explaining import nearest, unknowns
+from refq.oracle.replays.hypotheses import Hypothesis, misses, predict, replay_under
+from refq.oracle.replays.judging import name_of_mismatch, shown
+from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
 MOST_STEPS_RETESTED = 4

@@ -11,16 +11,17 @@ import numpy as np
 
 from refq.errors import RefqError
 from refq.model.experience import Log
-from refq.oracle.loops import judging, log_search, theory_notes
-from refq.oracle.loops.declarations import Declared, read_declarations
-from refq.oracle.loops.evidence import describe_step, step_line
-from refq.oracle.loops.explaining import tidied
-from refq.oracle.loops.hypotheses import PRECISIONS, Hypothesis, explains
-from refq.oracle.loops.log_doubts import AGREEMENT, excuse, hedged
-from refq.oracle.loops.log_reading import as_log, as_table, recording_of
-from refq.oracle.loops.log_step_sizes import Schedule, schedules
-from refq.oracle.loops.recording import Recording
-from refq.oracle.loops.rounded_numbers import as_printed
+from refq.oracle.logs import search
+from refq.oracle.logs.doubts import AGREEMENT, excuse, hedged
+from refq.oracle.logs.reading import as_log, as_table, recording_of
+from refq.oracle.logs.step_sizes import Schedule, schedules
+from refq.oracle.replays import judging, theory_notes
+from refq.oracle.replays.declarations import Declared, read_declarations
+from refq.oracle.replays.evidence import describe_step, step_line
+from refq.oracle.replays.explaining import tidied
+from refq.oracle.replays.hypotheses import PRECISIONS, Hypothesis, explains
+from refq.oracle.replays.recording import Recording
+from refq.oracle.replays.rounded_numbers import as_printed
 from refq.oracle.report import Finding, Report, accepted_names, call_line, finding
 from refq.oracle.snapshots import is_number
 
@@ -127,18 +128,18 @@ class _LogCheck:
         if found := _not_finite(recording):
             self.findings.append(found)
             return None
-        if rule := log_search.explain_as_correct(recording, self.guess):
-            return self._report(rule, log_search.windows(recording))
+        if rule := search.explain_as_correct(recording, self.guess):
+            return self._report(rule, search.windows(recording))
         self.schedule = self._changing_step_size()
         if self.schedule:
             self.recording = recording = self.schedule.recording
-            if rule := log_search.explain_as_correct(recording, self.guess):
-                return self._report(rule, log_search.windows(recording))
-        right = log_search.nearest_correct(recording, self.guess, self.given)
+            if rule := search.explain_as_correct(recording, self.guess):
+                return self._report(rule, search.windows(recording))
+        right = search.nearest_correct(recording, self.guess, self.given)
         if not len(recording.logged):
-            if rule := log_search.explain_table(recording, self.guess, self.given):
+            if rule := search.explain_table(recording, self.guess, self.given):
                 return self._report(rule, [recording])
-        elif explained := log_search.explain_values(recording, right):
+        elif explained := search.explain_values(recording, right):
             return self._report(*explained)
         return self._unexplained(right)
 
@@ -178,7 +179,7 @@ class _LogCheck:
         may_be_exact = is_printed and (is_correct or is_whole) and not self.schedule
         if may_be_exact and explains(rule, [self.exact]):
             self.recording, is_printed = self.exact, False
-            whole = [*log_search.windows(self.exact), *[self.exact] * (not is_whole)]
+            whole = [*search.windows(self.exact), *[self.exact] * (not is_whole)]
         found = judging.findings_of(parts, rule, self.declared)
         self.findings = [hedged(one, self.log, recording, rule) for one in found]
         if self.schedule and "alpha" in self.given:
@@ -224,7 +225,7 @@ class _LogCheck:
             self.not_exercised.append(f"{unknown:,} steps whose step size could not be inferred")
 
     def _note_first_wrong_step(self, right: Hypothesis) -> None:
-        wrong = log_search.wrong_steps(self.recording, right)
+        wrong = search.wrong_steps(self.recording, right)
         if len(wrong):
             self.notes.insert(0, f"The first wrong step is {wrong[0] + 1} ({len(wrong):,} in all).")
 

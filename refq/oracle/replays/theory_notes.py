@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from refq.oracle.loops.evidence import figure
+from refq.oracle.figures import figure
 
 FROZEN = 1e-3
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refq.oracle.loops.deviations import AMOUNTS, part_of
-from refq.oracle.loops.following import UNKNOWN
-from refq.oracle.loops.hypotheses import DOUBLE, Hypothesis, explains, misses, predict
-from refq.oracle.loops.recording import Floats, Recording
+from refq.oracle.replays.deviations import AMOUNTS, part_of
+from refq.oracle.replays.following import UNKNOWN
+from refq.oracle.replays.hypotheses import DOUBLE, Hypothesis, explains, misses, predict
+from refq.oracle.replays.recording import Floats, Recording
 
 # Numbers are fitted on the first recordings, up to this many values, and tested on the rest.
 FITTED_VALUES = 10

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refq.model.experience import Step
-from refq.oracle.loops.deviations import (
+from refq.oracle.replays.deviations import (
     AMOUNTS,
     FAST,
     REWRITES,
@@ -19,8 +19,8 @@ from refq.oracle.loops.deviations import (
     expected_value,
     taken_or_middle,
 )
-from refq.oracle.loops.following import ROUNDINGS, Replay, Working, replay_recording
-from refq.oracle.loops.recording import Flags, Floats, Recording
+from refq.oracle.replays.following import ROUNDINGS, Replay, Working, replay_recording
+from refq.oracle.replays.recording import Flags, Floats, Recording
 from refq.oracle.rules import Case, rule_with
 
 DOUBLE, SINGLE = 2.0**-53, 2.0**-24

@@ -1,15 +1,14 @@
 """What the user says that the learner should do."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from refq.errors import RefqError, shown
 from refq.learners.formulas import Formula, read_formula
-from refq.model.numbers import exact
-from refq.oracle.loops.recording import Floats, Recording
+from refq.model.arguments import number, require_one_of
+from refq.oracle.replays.recording import Floats, Recording
 from refq.oracle.updates.options import ALGORITHMS
 
 _ARITHMETIC = {
@@ -50,31 +49,19 @@ def _on_columns(formula: Formula, values: dict[str, Any]) -> Floats:
     return np.asarray(values.get(formula.operation, formula.number), float)
 
 
-def _number(name: str, value: Any) -> Fraction:
-    try:
-        number = exact(value)
-        float(number)
-    except (RefqError, OverflowError) as error:
-        raise RefqError(f"{name} must be a finite number, not {shown(value)}.") from error
-    return number
-
-
 def read_declarations(gamma: Any, alpha: Any, q0: Any, algorithm: str) -> Declared:
     """Validate a check's options."""
-    if algorithm not in ALGORITHMS:
-        raise RefqError(f"The algorithm must be q-learning or sarsa, not {algorithm!r}.")
-    given = {"gamma": gamma, "q0": q0}
-    numbers = {name: _number(name, value) for name, value in given.items() if value is not None}
-    if not 0 <= numbers.get("gamma", 0) <= 1:
-        raise RefqError(f"gamma must be within [0, 1], not {gamma}.")
-    floats = {name: float(value) for name, value in numbers.items()}
+    require_one_of("algorithm", algorithm, ALGORITHMS)
+    numbers = {} if gamma is None else {"gamma": number("gamma", gamma, 0, 1)}
+    if q0 is not None:
+        numbers["q0"] = number("q0", q0)
     formula = None
-    if alpha is not None:
-        formula = read_formula(alpha if isinstance(alpha, str) else _number("alpha", alpha))
+    if isinstance(alpha, str):
+        formula = read_formula(alpha)
         if "gamma" in formula.variables and gamma is None:
-            raise RefqError(f"The step size {alpha!r} uses gamma, so give gamma too.")
+            raise RefqError(f"The step size {shown(alpha)} uses gamma, so give gamma too.")
         if formula.is_constant:
-            floats["alpha"], formula = float(formula.at(numbers)), None
-            if not 0 < floats["alpha"] < np.inf:
-                raise RefqError(f"alpha must be a number above 0, not {alpha}.")
-    return Declared(floats, formula, algorithm)
+            alpha, formula = formula.at(numbers), None
+    if alpha is not None and formula is None:
+        numbers["alpha"] = number("alpha", alpha, 0, above=True)
+    return Declared({name: float(value) for name, value in numbers.items()}, formula, algorithm)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from refq.errors import LimitError, RefqError, shown
+from refq.errors import LimitError, RefqError, listed, shown
+from refq.learners.steps import offers_of, read_steps
 from refq.model import labels
-from refq.model.experience import Log, Step
+from refq.model.experience import Log
 from refq.model.frames import frame_labels
 from refq.model.mdp import LARGEST_TABLE
-from refq.oracle.loops.recording import Floats, Recording, columns_of
+from refq.oracle.replays.recording import Floats, Recording, columns_of
 from refq.oracle.snapshots import as_array, is_frame, is_number, snapshot
 
 
@@ -32,18 +33,9 @@ def as_log(experience: Any) -> Log:
         with tempfile.TemporaryDirectory() as folder:
             experience.to_csv(path := os.path.join(folder, "frame.csv"), index=False)
             return as_log(path)
-    if not isinstance(experience, Iterable):
-        raise RefqError(f"Give the steps, a Log or a path, not {shown(experience)}.")
-    steps = [
-        Step(*s) if isinstance(s, tuple | list) and 4 <= len(s) <= 6 else s for s in experience
-    ]
-    for other in [step for step in steps if not isinstance(step, Step)][:1]:
-        raise RefqError(
-            f"Expected a refq.Step, or a tuple of its first fields, not {shown(other)}."
-        )
+    steps = read_steps(experience)
     log = Log.from_steps(steps)
-    offers = {s.next_state: s.next_actions for s in steps if s.next_actions is not None}
-    if not offers:
+    if not (offers := offers_of(steps, log.actions)):
         return log
     actions = [*log.actions, *labels.ordered(set().union(*offers.values()) - set(log.actions))]
     legal = [[a in offers.get(state, actions) for a in actions] for state in log.states]
@@ -80,7 +72,7 @@ def _labels_of(table: Any, log: Log) -> tuple[list[Hashable], list[Hashable]]:
                 states.append(key)
                 actions += item if isinstance(item, Mapping) else range(np.size(item))
         if not set(states) & set(log.states) and states:
-            raise RefqError(f"The table has no state of the log. One of its own is {states[0]!r}.")
+            raise RefqError(f"The table has no state of the log. Its own are {listed(states)}.")
         return list(dict.fromkeys(states)), list(dict.fromkeys(actions))
     shape = as_array(table)[0].shape
     if len(shape) != 2:
@@ -91,7 +83,7 @@ def _labels_of(table: Any, log: Log) -> tuple[list[Hashable], list[Hashable]]:
     states, actions = _axis(own, given[0], shape[0]), _axis(log.actions, given[1], shape[1])
     for kind, used, known in (("state", acted_in, states), ("action", log.actions, actions)):
         for label in sorted(set(used) - set(known), key=repr)[:1]:
-            raise RefqError(f"The log has the {kind} {label!r}, which the {shape} table lacks.")
+            raise RefqError(f"The {shape} table lacks the log's {kind} {shown(label)}.")
     return states, actions
 
 

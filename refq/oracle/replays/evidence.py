@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from refq.oracle.loops.hypotheses import Hypothesis, filled_in, misses, predict, replay_under
-from refq.oracle.loops.recording import Flags, Recording
+from refq.oracle.figures import figure
+from refq.oracle.replays.hypotheses import Hypothesis, filled_in, misses, predict, replay_under
+from refq.oracle.replays.recording import Flags, Recording
 
 MOST_STEPS_SHOWN = 5
 # Causes are traced only so far, as only a short chain of them is worth showing.
@@ -70,10 +71,6 @@ def smallest_case(
         # In a log of new values, the first wrong step is the one to show.
         choices = [both, wrong] if len(recordings[0].logged) else [alone, both, wrong]
     return next((w for flags in choices for w in witnesses(recordings, flags)), None)
-
-
-def figure(x: float, digits: int = 6) -> str:
-    return f"{x + 0.0:.{digits}g}"
 
 
 def describe_step(recording: Recording, t: int) -> dict[str, Any]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from refq.model.experience import Log
 from refq.oracle.catalog.entry import Verdict
-from refq.oracle.loops import log_search
-from refq.oracle.loops.hypotheses import Hypothesis, misses, predict
-from refq.oracle.loops.recording import Recording
+from refq.oracle.logs import search
+from refq.oracle.replays.hypotheses import Hypothesis, misses, predict
+from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
 # Inferred numbers are believed if this share of the steps agrees with them.
@@ -38,7 +38,7 @@ def excuse(
     taken = recording.last_write >= 0
     may_differ = log.legal is None and not taken[taken.any(axis=1)].all()
     as_declared = replace(right, pinned=frozenset(given))
-    if may_differ and log_search.explain_as_correct(replace(recording, legal=taken), as_declared):
+    if may_differ and search.explain_as_correct(replace(recording, legal=taken), as_declared):
         return "actions-differ-by-state", "Every value fits a max over the actions taken."
     wrong = misses(recording, right)
     tight = predict(recording, right).tolerance < 1e-2 * np.abs(recording.observed)
@@ -52,7 +52,7 @@ def excuse(
     if "gamma" not in given and not len(recording.logged) and agreement < AGREEMENT:
         return "log-lacks-facts", "No γ was found that fits, and none was given."
     is_systematic = len(recording.logged) and wrong.sum() >= 10 and agreement < 0.98
-    if is_systematic and log_search.could_be_a_relative(recording, right):
+    if is_systematic and search.could_be_a_relative(recording, right):
         return "unexplained", "Each update could have read an older value or an average."
     return None
 
@@ -66,4 +66,4 @@ def _start_varies(recording: Recording, right: Hypothesis) -> bool:
         return False
     bound = 100 * max(np.abs(recording.observed).max(), np.abs(recording.steps.reward).max())
     loose = replace(recording, start_error=np.full(recording.legal.shape, bound))
-    return log_search.explain_as_correct(loose, right) is not None
+    return search.explain_as_correct(loose, right) is not None

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from refq.oracle.loops.hypotheses import Hypothesis, replay_under
-from refq.oracle.loops.recording import Floats, Indices, Recording
+from refq.oracle.replays.hypotheses import Hypothesis, replay_under
+from refq.oracle.replays.recording import Floats, Indices, Recording
 
 SMALLEST_GROUP = 3
 NEIGHBOURS = 3

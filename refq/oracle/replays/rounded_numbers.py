@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from refq.oracle.loops.recording import Floats, Recording
+from refq.oracle.replays.recording import Floats, Recording
 
 MOST_DIGITS = 12
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refq.kernel.learning import Steps, drift_step, replay_step, target
-from refq.oracle.loops.recording import Floats, Recording
+from refq.oracle.replays.recording import Floats, Recording
 
 # An update rounds each operand a few times, whichever way it is written.
 ROUNDINGS = 8

@@ -7,7 +7,7 @@ from mdptoolbox import example, mdp
 
 from refq import RefqError, Step, check_log
 from refq.oracle.guard import isolated
-from tests.oracle.loops.log_writers import GAMMA, SCHEDULES, TARGETS, logged_run, q_learning
+from tests.oracle.logs.log_writers import GAMMA, SCHEDULES, TARGETS, logged_run, q_learning
 
 
 def names(report):

@@ -6,11 +6,11 @@ import numpy as np
 
 from refq.oracle.catalog.entry import Verdict
 from refq.oracle.catalog.index import CATALOG
-from refq.oracle.loops.deviations import ALL, FAST, name_in_catalog
-from refq.oracle.loops.explaining import explain, nearest, unknowns
-from refq.oracle.loops.following import COMPILE_FROM
-from refq.oracle.loops.hypotheses import Hypothesis, filled_in, misses
-from refq.oracle.loops.recording import Indices, Recording
+from refq.oracle.replays.deviations import ALL, FAST, name_in_catalog
+from refq.oracle.replays.explaining import explain, nearest, unknowns
+from refq.oracle.replays.following import COMPILE_FROM
+from refq.oracle.replays.hypotheses import Hypothesis, filled_in, misses
+from refq.oracle.replays.recording import Indices, Recording
 
 WINDOW = 40
 

@@ -1,15 +1,16 @@
 """From an explanation of some recordings to findings, and to what the recordings left untested."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from refq.oracle.loops.declarations import Declared
-from refq.oracle.loops.deviations import AMOUNTS, name_in_catalog
-from refq.oracle.loops.evidence import describe_step, figure, smallest_case, step_line, written_out
-from refq.oracle.loops.following import COMPILE_FROM
-from refq.oracle.loops.hypotheses import Hypothesis, misses, predict, replay_under
-from refq.oracle.loops.recording import Recording
+from refq.oracle.figures import figure
+from refq.oracle.replays.declarations import Declared
+from refq.oracle.replays.deviations import AMOUNTS, name_in_catalog
+from refq.oracle.replays.evidence import describe_step, smallest_case, step_line, written_out
+from refq.oracle.replays.following import COMPILE_FROM
+from refq.oracle.replays.hypotheses import Hypothesis, misses, predict, replay_under
+from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
 DISCOUNT = "the discount"
@@ -140,15 +141,11 @@ def findings_of(
             findings.append(shown(name, recordings, right, corrected, remark))
     if "gamma" not in numbers:
         findings.append(undeclared_gamma(hypothesis["gamma"]))
-    return list(_distinct(findings))
+    return list({found.name: found for found in findings}.values())
 
 
 def _is_refuted(hypothesis: Hypothesis, recordings: Sequence[Recording]) -> bool:
     return any(misses(recording, hypothesis).any() for recording in recordings)
-
-
-def _distinct(findings: list[Finding]) -> Iterator[Finding]:
-    return iter({found.name: found for found in findings}.values())
 
 
 def step_sizes_by_ending(recording: Recording) -> Finding:

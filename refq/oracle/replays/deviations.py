@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from refq.oracle.loops.following import UNKNOWN
-from refq.oracle.loops.recording import Flags, Floats, Recording, running_counts
+from refq.oracle.replays.following import UNKNOWN
+from refq.oracle.replays.recording import Flags, Floats, Recording, running_counts
 from refq.oracle.rules import DEVIATIONS, Case, Deviations
 
 

@@ -1,0 +1,1 @@
+"""Explaining recorded steps by replaying them. The checks of loops and logs share this."""
