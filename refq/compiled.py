@@ -24,7 +24,8 @@ from refq.kernel import bellman, certificate, learning, primitives
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model spares the test before each division, and changes no finite result.
-_OPTIONS = {"error_model": "numpy"}
+# Nothing is called from C, and leaving out that wrapper saves a tenth of the compile time.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # A call that is not inlined counts references to its arrays, which makes a sweep ten times slower.
 _CALLEE_OPTIONS = {"forceinline": True, **_OPTIONS}
 # The packages whose functions are compiled into those of other packages.
@@ -50,15 +51,6 @@ def entry(function: Function, *, allocates: bool = True) -> Function:
     """
     compiled: Function = _dispatcher(function, allocates)
     return compiled
-
-
-def compiled_digest(model: bellman.Model[Any]) -> bellman.Digest[Any]:
-    """The kernel's digest of a model in floats."""
-    return bellman.Digest(*entry(_digest_fields)(model))
-
-
-def _digest_fields(model: bellman.Model[Any]) -> tuple[Any, ...]:
-    return bellman.digest_of(model)[:]
 
 
 @functools.cache

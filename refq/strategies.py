@@ -19,6 +19,9 @@ from refq.model.mdp import MDP
 _RARELY = st.integers(0, 4).map(lambda n: n == 4)
 _STEP_SIZES = st.integers(0, 9).map(lambda n: Fraction(10 - n, 10))
 
+# The first model loads compiled code. Within a draw, Hypothesis would fail that as too slow.
+MDP.from_transitions([(0, 0, 0, 1, 0)], 0)
+
 
 @cache
 def numbers(low: int = -10, high: int = 10) -> st.SearchStrategy[Fraction]:

@@ -41,7 +41,7 @@ def number(
     try:
         fraction = exact(value)
         in_range = least <= fraction <= most and not (above and fraction == least)
-        if in_range and math.isfinite(nearest_float(fraction)):
+        if in_range and not isinstance(value, bool) and math.isfinite(nearest_float(fraction)):
             return fraction
     except ModelError:
         pass

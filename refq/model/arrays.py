@@ -12,6 +12,7 @@ from refq.model.frames import Labels, frame_labels, in_order
 from refq.model.mdp import LARGEST_TABLE, MDP
 from refq.model.numbers import Numbers, as_array
 from refq.model.pairs import pair_error
+from refq.model.scans import all_rows_used, compress
 
 
 def from_arrays(
@@ -24,7 +25,7 @@ def from_arrays(
     **options: Any,
 ) -> MDP:
     """See `MDP.from_arrays`."""
-    if frame_labels(P):
+    if type(P) is not np.ndarray and frame_labels(P):
         raise ModelError(
             "P cannot be a data frame. For one row a transition, use from_transitions."
         )
@@ -33,16 +34,16 @@ def from_arrays(
     )
     state_labels = labels.validated(states, n_states, "state")
     action_labels = labels.validated(actions, n_actions, "action")
-    lengths = first[1:] - first[:-1]
-    reward, row_reward = _rewards(R, state_labels, action_labels, lengths, next_state)
-    rows = np.arange(len(lengths), dtype=np.uint32)
-    if np.count_nonzero(lengths) < len(rows) or not row_reward[row_reward.argmin()] > -np.inf:
+    reward, row_reward = _rewards(R, state_labels, action_labels, first, next_state)
+    cells = None
+    if not all_rows_used(first, row_reward):
+        lengths = np.diff(first)
         empty, illegal = lengths == 0, row_reward == -np.inf
         used = ~empty & ~illegal
         # An empty row could mean an illegal action, an ending, or a mistake. These agree only
         # where the whole state is empty and pays nothing.
         in_live_state = used.reshape(n_states, n_actions).any(axis=1).repeat(n_actions)
-        for row in rows[empty & ~illegal & (in_live_state | (row_reward != 0))][:1]:
+        for row in np.flatnonzero(empty & ~illegal & (in_live_state | (row_reward != 0)))[:1]:
             raise pair_error(
                 state_labels[row // n_actions],
                 action_labels[row % n_actions],
@@ -51,13 +52,12 @@ def from_arrays(
             )
         kept = used.repeat(lengths)
         next_state, probability = next_state[kept], probability.take(kept)
-        reward, rows, first = reward.take(kept), rows[used], np.append(0, lengths[used].cumsum())
-    pair_state, pair_action = np.divmod(rows, n_actions)
+        reward, cells = reward.take(kept), np.flatnonzero(used)
+        first = np.append(0, lengths[used].cumsum())
     return MDP(
         states=state_labels,
         actions=action_labels,
-        pair_state=pair_state,
-        pair_action=pair_action,
+        cells=cells,
         first_outcome=first,
         probability=probability,
         reward=reward,
@@ -114,7 +114,7 @@ def _mean_rewards(mdp: MDP) -> NDArray[np.float64]:
     return np.where(shared, mdp.reward[starts], np.asarray(mdp.digest.mean_reward))
 
 
-_Rows = tuple[int, int, NDArray[np.integer], NDArray[np.integer], Numbers]
+_Rows = tuple[int, int, NDArray[np.int64], NDArray[np.integer], Numbers]
 
 
 def _dense_rows(P: NDArray[Any]) -> _Rows:
@@ -125,15 +125,9 @@ def _dense_rows(P: NDArray[Any]) -> _Rows:
         raise _misshapen(P.shape)
     n_states, n_actions, _ = P.shape
     cells = Numbers.read(P.reshape(-1, n_states), probability=True)
-    possible = cells.floats != 0
-    columns = np.empty(possible.shape, dtype=np.uint32)
-    columns[:] = np.arange(n_states, dtype=np.uint32)
-    if np.count_nonzero(possible) == P.size:
-        first = np.arange(0, P.size + 1, n_states)
-        return n_states, n_actions, first, columns.reshape(-1), cells.copy()
-    first = np.zeros(len(possible) + 1, dtype=np.int64)
-    possible.sum(axis=1).cumsum(out=first[1:])
-    return n_states, n_actions, first, columns[possible], cells.take(possible)
+    first, columns, floats = compress(cells.floats)
+    source = floats if cells.source is cells.floats else cells.source[cells.floats != 0]
+    return n_states, n_actions, first, columns, Numbers(floats, source, probability=True)
 
 
 def _sparse_rows(P: Any) -> _Rows:
@@ -151,7 +145,8 @@ def _sparse_rows(P: Any) -> _Rows:
     first, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32)
     if len(columns) == 0:
         raise ModelError("The model has no transitions.")
-    disordered = first[0] or first[-1] != len(columns) or np.count_nonzero(first[1:] < first[:-1])
+    fits = len(first) == P.shape[0] + 1 and first[-1] == len(columns) == len(rows.data)
+    disordered = not fits or first[0] or np.count_nonzero(first[1:] < first[:-1])
     if disordered or columns[columns.argmax()] >= n_states:
         raise ModelError("The sparse P is malformed: an index is out of range or order.")
     probability = Numbers.read(rows.data, probability=True).copy()
@@ -185,7 +180,7 @@ def _rewards(
     R: Any,
     states: Labels,
     actions: Labels,
-    lengths: NDArray[np.integer],
+    first: NDArray[np.int64],
     next_state: NDArray[np.integer],
 ) -> tuple[Numbers, NDArray[np.float64]]:
     """Each outcome's reward; and for each row −inf if it is illegal, or 0 if it pays nothing."""
@@ -194,13 +189,13 @@ def _rewards(
     given = R if type(R) is np.ndarray else _reward_array(R, states, actions)
     if given.shape in ((n_states, n_actions), (n_rows,)) and not is_sparse(given):
         by_row = Numbers.read(given.reshape(-1))
-        return by_row.repeat(lengths), by_row.floats
+        return by_row.spread(first), by_row.floats
     if given.shape not in ((n_states, n_actions, n_states), (n_rows, n_states)):
         raise ModelError(
             f"R must have the shape (S, A) = {(n_states, n_actions)} or (S, A, S), "
             f"not {given.shape}."
         )
-    row = np.repeat(np.arange(n_rows), lengths)
+    row = np.repeat(np.arange(n_rows), np.diff(first))
     if is_sparse(given):
         reward = Numbers.read(np.asarray(given[row, next_state]).ravel())
         return reward, np.asarray(abs(given).sum(axis=1), dtype=float).ravel()

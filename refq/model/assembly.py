@@ -46,13 +46,12 @@ def assemble(
             raise error(int(row), "the probabilities sum to 0, not 1.")
         order = order[~impossible[order]]
     first = np.flatnonzero(np.diff(key[order], prepend=-1, append=-1))
-    leads = order[first[:-1]]
+    cells = key[order[first[:-1]]]
     del key  # Large models reach their peak of memory below.
     return MDP(
         states=states,
         actions=actions,
-        pair_state=state[leads],
-        pair_action=action[leads],
+        cells=cells,
         first_outcome=first,
         probability=probabilities.take(order),
         reward=rewards.take(order),

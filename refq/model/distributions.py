@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from refq.errors import ModelError
 from refq.kernel.certificate import ROUNDING
 from refq.model.numbers import Numbers, nearest_float
+from refq.model.scans import survey
 from refq.model.simplest import PROBABILITY_ULPS
 
 if TYPE_CHECKING:
@@ -64,18 +65,14 @@ def distributions(
             f"write them as fractions such as 1/3{advice}.",
         )
 
-    # On small arrays argmin and argmax are much quicker than min and max. Both stop at NaN.
     floats = given.floats
-    for position in int(floats.argmin()), int(floats.argmax()):
-        if not 0 < floats[position] < 1e100:
-            raise error(int(first.searchsorted(position, "right")) - 1, _fault(given, position))
-    totals = np.add.reduceat(floats, first[:-1])
-    worst = max(totals.item(totals.argmax()) - 1, 1 - totals.item(totals.argmin()))
-    lengths = first[1:] - first[:-1]
-    longest = lengths.item(lengths.argmax())
+    totals, unfit, worst, longest = survey(floats, first)
+    if unfit >= 0:
+        raise error(int(first.searchsorted(unfit, "right")) - 1, _fault(given, unfit))
     precision = given.precision
     uniform = isinstance(precision, float)
     if not normalize and not (uniform and precision > 0 and worst <= 4 * precision):
+        lengths = np.diff(first)
         by_row = precision if uniform else np.maximum.reduceat(precision, first[:-1])
         allowed = np.minimum((8 + 4 * np.sqrt(lengths)) * by_row, _LARGEST_MISS)
         missing = np.abs(totals - 1) > allowed + lengths * (2 * ROUNDING)
@@ -89,7 +86,7 @@ def distributions(
     if worst > 2 * longest * ROUNDING:
         if totals.min() < 1e-100:
             refuse_sum(int(np.argmin(totals)), f"{totals.min():.15g}")
-        floats, worst = _divided(given, np.repeat(totals, lengths)), ROUNDING
+        floats, worst = _divided(given, totals.repeat(np.diff(first))), ROUNDING
     # The reading of this entry, that of the others in the sum, the sum's rounding, and its miss.
     slack = 2 * _READING_GAP + longest + math.ceil(worst / ROUNDING)
     return Distributions(given, first, floats, slack + slack // 1000 + 1)

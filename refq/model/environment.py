@@ -7,7 +7,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import RefqError, shown
+from refq.errors import RefqError
+from refq.model.arguments import whole_number
 from refq.model.mdp import MDP
 
 
@@ -19,9 +20,8 @@ class ModelEnv(gymnasium.Env[int, int]):
     """
 
     def __init__(self, mdp: MDP, max_episode_steps: int | None = None) -> None:
-        limit = 1 if max_episode_steps is None else max_episode_steps
-        if not (isinstance(limit, int | float | np.integer) and limit >= 1):
-            raise RefqError(f"max_episode_steps must be at least 1, not {shown(limit)}.")
+        if max_episode_steps is not None:
+            max_episode_steps = whole_number("max_episode_steps", max_episode_steps, least=1)
         spaces: Any = gymnasium.spaces
         self.observation_space = spaces.Discrete(mdp.n_states)
         self.action_space = spaces.Discrete(mdp.n_actions)

@@ -1,14 +1,15 @@
 """Seeded random models."""
 
-from fractions import Fraction
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import LimitError, ModelError, shown
+from refq.errors import LimitError, ModelError
+from refq.model.arguments import number, read_seed, whole_number
 from refq.model.mdp import MDP, Grid
-from refq.model.numbers import Numbers, exact
+from refq.model.numbers import Numbers
 from refq.model.simplest import LARGEST_DENOMINATOR
 
 MOST_GENERATED_OUTCOMES = 200_000_000
@@ -28,22 +29,23 @@ def garnet(
     Their probabilities are the gaps between uniform cuts of [0, 1], and each pair pays a uniform
     reward from [0, 1). With a `denominator`, all of these are multiples of 1/denominator.
     """
-    _check_size(n_states=n_states, n_actions=n_actions, n_successors=n_successors)
-    if denominator is not None and denominator not in range(1, LARGEST_DENOMINATOR + 1):
-        raise ModelError(f"denominator must be an integer from 1 to {LARGEST_DENOMINATOR:,}.")
+    n_states, n_actions, n_successors = _sizes(
+        n_states=n_states, n_actions=n_actions, n_successors=n_successors
+    )
+    if denominator is not None:
+        denominator = whole_number("denominator", denominator, 1, LARGEST_DENOMINATOR)
     if n_successors > min(n_states, denominator or n_states):
         raise ModelError(f"{n_successors} successors are more than the states or the denominator.")
-    random, n_pairs = _random(seed), n_states * n_actions
+    random, n_pairs = np.random.default_rng(read_seed(seed)), n_states * n_actions
     next_state = _distinct(random, n_pairs, n_successors, n_states)
-    scale = int(denominator or 0) or 2**53
+    scale = denominator or 2**53
     cuts = 1 + _distinct(random, n_pairs, n_successors - 1, scale - 1)
     probability = np.diff(cuts, prepend=0, append=scale) / scale
     reward = random.integers(scale, size=n_pairs) / scale
     return MDP(
         states=range(n_states),
         actions=range(n_actions),
-        pair_state=np.arange(n_pairs) // n_actions,
-        pair_action=np.arange(n_pairs) % n_actions,
+        cells=None,
         first_outcome=np.arange(n_pairs + 1) * n_successors,
         probability=Numbers.read(probability.ravel(), probability=True),
         reward=Numbers.read(reward.repeat(n_successors)),
@@ -69,21 +71,21 @@ def gridworld(
     `walls`, so some cells may be cut off from the goal. States are numbered row by row, or at
     random if `shuffle`.
     """
-    _check_size(height=height, width=width, outcomes_a_cell=12)
-    sideways = exact(slip, probability=True)
-    if height * width < 2 or not 0 <= sideways <= Fraction(1, 2) or not 0 <= exact(walls) <= 1:
-        raise ModelError("A gridworld needs 2 cells, slip from 0 to 1/2 and walls from 0 to 1.")
-    random = _random(seed)
-    is_open = random.random(height * width) >= float(exact(walls))
+    height, width, _ = _sizes(height=height, width=width, outcomes_a_cell=12)
+    if height * width < 2:
+        raise ModelError("A gridworld needs 2 cells.")
+    sideways = number("slip", slip, 0, 0.5)
+    random = np.random.default_rng(read_seed(seed))
+    is_open = random.random(height * width) >= float(number("walls", walls, 0, 1))
     is_open[[0, -1]] = True
     cells = random.permutation(np.flatnonzero(is_open)) if shuffle else np.flatnonzero(is_open)
-    number = np.full((height + 2, width + 2), -1)
+    state_at = np.full((height + 2, width + 2), -1)
     row, column = cells // width + 1, cells % width + 1
-    number[row, column] = np.arange(len(cells))
+    state_at[row, column] = np.arange(len(cells))
 
     live = np.flatnonzero(cells != height * width - 1)
     row, column = row[live, None], column[live, None]
-    neighbor = number[row + np.array([-1, 0, 1, 0]), column + np.array([0, 1, 0, -1])]
+    neighbor = state_at[row + np.array([-1, 0, 1, 0]), column + np.array([0, 1, 0, -1])]
     neighbor = np.where(neighbor < 0, live[:, None], neighbor)
     chances = {turn: p for turn, p in {0: 1 - 2 * sideways, -1: sideways, 1: sideways}.items() if p}
     directions = [[(move + turn) % 4 for turn in chances] for move in range(4)]
@@ -93,38 +95,26 @@ def gridworld(
     return MDP(
         states=range(len(cells)),
         actions=("up", "right", "down", "left"),
-        pair_state=live.repeat(4),
-        pair_action=np.tile(np.arange(4), len(live)),
+        cells=(4 * live[:, None] + np.arange(4)).ravel(),
         first_outcome=np.arange(4 * len(live) + 1) * len(chances),
         probability=probability.take(np.arange(len(next_state)) % len(chances)),
         reward=Numbers.read(np.full(len(next_state), -1.0)),
         next_state=next_state,
         terminated=np.zeros(len(next_state), dtype=bool),
         gamma=gamma,
-        start=int(number[1, 1]),
+        start=int(state_at[1, 1]),
         grid=Grid((height, width), tuple(cells.tolist()), "↑→↓←"),
     )
 
 
-def _random(seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise ModelError(
-            f"seed must be an integer that is at least 0, not {shown(seed)}."
-        ) from None
-
-
-def _check_size(**sizes: int) -> None:
-    outcomes = 1
-    for name, size in sizes.items():
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise ModelError(f"{name} must be a positive integer, not {size!r}.")
-        outcomes *= int(size)
-    if outcomes > MOST_GENERATED_OUTCOMES:
+def _sizes(**sizes: int) -> list[int]:
+    """Counts whose product is the number of outcomes."""
+    counts = [whole_number(name, size, least=1) for name, size in sizes.items()]
+    if (outcomes := math.prod(counts)) > MOST_GENERATED_OUTCOMES:
         raise LimitError(
             f"That is {outcomes:,} outcomes; the limit is {MOST_GENERATED_OUTCOMES:,}."
         )
+    return counts
 
 
 def _distinct(random: np.random.Generator, rows: int, count: int, below: int) -> NDArray[np.int64]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -17,7 +16,8 @@ from refq.kernel.bellman import Digest, Model, digest_of
 from refq.model.conversions import Conversions
 from refq.model.distributions import Distributions, distributions
 from refq.model.numbers import Numbers, exact, nearest_float, to_fmpq, to_fraction
-from refq.model.pairs import Indices, PairError, Pairs, pair_error
+from refq.model.pairs import Indices, PairError, Pairs, first_pairs, pair_error
+from refq.model.scans import all_finite, compiled_digest
 from refq.model.start import read_start
 
 if TYPE_CHECKING:
@@ -61,6 +61,9 @@ class MDP(Pairs, Conversions):
     reward: NDArray[np.float64]
     next_state: Indices
     terminated: NDArray[np.bool_]
+    # The same as the compiled kernel takes them.
+    floats: Model[Any]
+    digest: Digest[Any]
     # The numbers as they were given, from which the fractions are read.
     given_gamma: Any
     given_probability: Distributions
@@ -72,8 +75,7 @@ class MDP(Pairs, Conversions):
         *,
         states: Sequence[Hashable],
         actions: Sequence[Hashable],
-        pair_state: NDArray[np.integer],
-        pair_action: NDArray[np.integer],
+        cells: NDArray[np.int64] | None,
         first_outcome: NDArray[np.integer],
         probability: Numbers,
         reward: Numbers,
@@ -84,19 +86,20 @@ class MDP(Pairs, Conversions):
         grid: Grid | None = None,
         normalize: bool = False,
     ) -> None:
-        if len(pair_state) == 0:
+        if len(next_state) == 0:
             raise ModelError("The model has no transitions.")
         if len(next_state) > MOST_OUTCOMES:
             raise LimitError(f"The model has over {MOST_OUTCOMES:,} outcomes.")
+        if len(first_outcome) - 1 == len(states) * len(actions):
+            cells = None
         fields = vars(self)
         fields.update(
             _discount(gamma),
             states=states,
             actions=actions,
             grid=grid,
-            first_pair=_offsets(pair_state, len(states), len(actions)),
-            pair_state=pair_state.astype(np.uint32, copy=False),
-            pair_action=pair_action.astype(np.uint32, copy=False),
+            cells=cells,
+            first_pair=first_pairs(cells, len(states), len(actions)),
             first_outcome=first_outcome.astype(np.uint32, copy=False),
             reward=reward.floats,
             next_state=next_state.astype(np.uint32, copy=False),
@@ -104,12 +107,12 @@ class MDP(Pairs, Conversions):
             given_reward=reward,
         )
         rows = distributions(probability, self.first_outcome, self._error, normalize)
-        if np.count_nonzero(np.isfinite(reward.floats)) < len(next_state):
+        if not all_finite(reward.floats):
             outcome = int(np.argmin(np.isfinite(reward.floats)))
             pair = int(self.first_outcome.searchsorted(outcome, side="right")) - 1
             raise self._error(pair, f"bad reward: {reward.fault(outcome)}.")
-        fields.update(given_probability=rows, probability=rows.floats)
-        fields.update(given_start=None if start is None else read_start(self, start))
+        fields["given_probability"], fields["probability"] = rows, rows.floats
+        fields["given_start"] = None if start is None else read_start(self, start)
         self._freeze()
 
     @property
@@ -159,11 +162,6 @@ class MDP(Pairs, Conversions):
         return all(rewards[first] == reward for first, reward in zip(lead, rewards, strict=True))
 
     @cached_property
-    def floats(self) -> Model[Any]:
-        """The model in binary64, for the compiled kernel."""
-        return Model(self.n_states, self.gamma, *_kernel_arrays(self))
-
-    @cached_property
     def exact(self) -> Model[Any]:
         """The model in lists of FLINT's fractions, for the interpreted kernel."""
         probability: list[fmpq] = self.given_probability.exact()
@@ -177,13 +175,6 @@ class MDP(Pairs, Conversions):
             self.next_state.tolist(),
             self.terminated.tolist(),
         )
-
-    @cached_property
-    def digest(self) -> Digest[Any]:
-        """The kernel's digest of `floats`."""
-        from refq.compiled import compiled_digest
-
-        return compiled_digest(self.floats)
 
     @cached_property
     def exact_digest(self) -> Digest[Any]:
@@ -211,7 +202,7 @@ class MDP(Pairs, Conversions):
     def to_table(self, flat: Any, fill: Any = -np.inf) -> NDArray[Any]:
         """Spread one entry for each legal pair over an (S, A) array."""
         entries, shape = np.array(flat), (self.n_states, self.n_actions)
-        if self.n_pairs == shape[0] * shape[1]:
+        if self.cells is None:
             return entries.reshape(shape)
         if shape[0] * shape[1] > LARGEST_TABLE:
             raise LimitError(
@@ -219,13 +210,13 @@ class MDP(Pairs, Conversions):
                 f"{LARGEST_TABLE:,} cells. Reuse action labels across states."
             )
         table = np.full(shape, fill, dtype=np.result_type(entries, fill))
-        table[self.pair_state, self.pair_action] = entries
+        table.reshape(-1)[self.cells] = entries
         return table
 
     def with_gamma(self, gamma: Any) -> MDP:
         """The same model under another discount."""
-        twin = copy.copy(self)
-        vars(twin).update(_discount(gamma))
+        twin = object.__new__(MDP)
+        twin.__setstate__(self.__getstate__() | _discount(gamma))
         return twin
 
     def __eq__(self, other: object) -> bool:
@@ -252,7 +243,8 @@ class MDP(Pairs, Conversions):
         raise AttributeError("An MDP is immutable. For another discount, use with_gamma.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not hasattr(MDP, name)}
+        derived = {"floats", "digest", *vars(MDP), *vars(Pairs)}
+        return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -262,14 +254,11 @@ class MDP(Pairs, Conversions):
         return pair_error(*self.pair_labels(pair), cause)
 
     def _freeze(self) -> None:
-        for array in (*_kernel_arrays(self), self.pair_state, self.pair_action):
+        arrays = _kernel_arrays(self)
+        for array in arrays:
             array.setflags(write=False)
-
-
-def _offsets(pair_state: NDArray[np.integer], n_states: int, n_actions: int) -> Indices:
-    if len(pair_state) == n_states * n_actions:
-        return np.arange(0, len(pair_state) + 1, n_actions, dtype=np.uint32)
-    return pair_state.searchsorted(np.arange(n_states + 1)).astype(np.uint32)
+        floats = Model(len(self.states), self.gamma, *arrays)
+        vars(self).update(floats=floats, digest=compiled_digest(floats))
 
 
 def _discount(gamma: Any) -> dict[str, Any]:

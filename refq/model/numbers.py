@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.errors import LimitError, ModelError, RefqError, shown
+from refq.model.scans import spread
 from refq.model.simplest import NARROW, read_float, widen
 
 if TYPE_CHECKING:
@@ -113,9 +114,11 @@ class Numbers:
         """A copy of the entries at an array of positions, or under a mask."""
         return self._rearranged(lambda array: array[index])
 
-    def repeat(self, counts: NDArray[np.integer]) -> Numbers:
-        """A copy with each entry repeated."""
-        return self._rearranged(lambda array: array.repeat(counts))
+    def spread(self, first: NDArray[np.int64]) -> Numbers:
+        """A copy with entry i at each of the positions `first[i]..first[i + 1]`."""
+        floats = spread(self.floats, first)
+        source = floats if self.source is self.floats else self.source.repeat(np.diff(first))
+        return Numbers(floats, source, self.probability)
 
     def copy(self) -> Numbers:
         """A flat copy."""

@@ -32,8 +32,8 @@ class Pairs:
     states: Sequence[Hashable]
     actions: Sequence[Hashable]
     first_pair: Indices
-    pair_state: Indices
-    pair_action: Indices
+    # Where each legal pair stands in a flattened (S, A) table, or None if all pairs are legal.
+    cells: NDArray[np.int64] | None
 
     @property
     def n_states(self) -> int:
@@ -46,7 +46,17 @@ class Pairs:
     @property
     def n_pairs(self) -> int:
         """The number of legal pairs."""
-        return len(self.pair_state)
+        return self.first_pair.item(-1)
+
+    @cached_property
+    def pair_state(self) -> Indices:
+        """Each legal pair's row in a table."""
+        return _frozen(self._all_cells() // self.n_actions)
+
+    @cached_property
+    def pair_action(self) -> Indices:
+        """Each legal pair's column in a table."""
+        return _frozen(self._all_cells() % self.n_actions)
 
     @property
     def terminal(self) -> NDArray[np.bool_]:
@@ -86,6 +96,9 @@ class Pairs:
         """A pair in words, to start a message."""
         return _in_words(*self.pair_labels(pair))
 
+    def _all_cells(self) -> NDArray[np.integer]:
+        return np.arange(self.n_pairs, dtype=np.uint32) if self.cells is None else self.cells
+
     @cached_property
     def _state_positions(self) -> dict[Hashable, int]:
         return labels.positions(self.states)
@@ -93,6 +106,20 @@ class Pairs:
     @cached_property
     def _action_positions(self) -> dict[Hashable, int]:
         return labels.positions(self.actions)
+
+
+def first_pairs(cells: NDArray[np.int64] | None, n_states: int, n_actions: int) -> Indices:
+    """The number of each state's first pair, and last the count of pairs."""
+    bounds = 0, n_states * n_actions + 1, n_actions
+    if cells is None:
+        return np.arange(*bounds, dtype=np.uint32)
+    return cells.searchsorted(np.arange(*bounds)).astype(np.uint32)
+
+
+def _frozen(indices: NDArray[np.integer]) -> Indices:
+    narrow = indices.astype(np.uint32, copy=False)
+    narrow.setflags(write=False)
+    return narrow
 
 
 def _in_words(state: Hashable, action: Hashable) -> str:

@@ -1,7 +1,7 @@
 """Solving for γ < 1, where the kernel's checks are proved sound."""
 
 import functools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from refq.solvers.problems import Answer, Pairs, Problem
 from refq.solvers.textbook import policy_iteration, value_iteration
 
 
-@dataclass(frozen=True)
-class Discounted:
+class Discounted(NamedTuple):
     """A `Solver` by one method."""
 
     problem: Problem

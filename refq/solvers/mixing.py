@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refq.compiled import entry, jitable
-from refq.kernel.bellman import Digest, Model, backup, dot
+from refq.kernel.bellman import Digest, Model, backup
 from refq.kernel.learning import greedy
 from refq.solvers.backups import noise_of, shares, threads_for
 from refq.solvers.packed_rows import Rows, empty_rows, row_value, write_row
@@ -52,13 +52,11 @@ class _Work(NamedTuple):
 
 def converge_by_mixing(problem: FloatProblem, v: Floats, goal: float) -> bool:
     """From v = 0, bring the residual down to `goal`. Give up, with False, if that is slow."""
-    model, n, threads = problem.floats, len(v) - 1, threads_for(problem)
-    scratch = np.empty(model.first_pair[n]), np.empty(n, np.int64), v, np.empty(n + 1), np.empty(n)
-    work, room = _Work(model, problem.digest, *scratch), model.first_outcome[-1]
+    model, digest, threads = problem.floats, problem.digest, threads_for(problem)
     if threads == 1:
-        whole = _Part(0, n, empty_rows(n, room))
-        return entry(_iterate_whole)(whole, work, goal, noise_of(problem))
-    parts = [_Part(i, j, empty_rows(j - i, room)) for i, j in shares(n, threads)]
+        return entry(_converge_alone)(model, digest, v, goal, noise_of(problem))
+    work, room = _work_on(model, digest, v), model.first_outcome[-1]
+    parts = [_Part(i, j, empty_rows(j - i, room)) for i, j in shares(model.n_states, threads)]
     with ThreadPoolExecutor(threads - 1) as pool:
 
         def on_threads(step: _Step) -> _Step:
@@ -71,6 +69,19 @@ def converge_by_mixing(problem: FloatProblem, v: Floats, goal: float) -> bool:
             return run
 
         return _loop(*map(on_threads, _STEPS))(parts, work, goal, noise_of(problem))
+
+
+def _converge_alone(
+    model: Model[Any], digest: Digest[Any], v: Floats, goal: float, noise: float
+) -> bool:
+    whole = _Part(0, model.n_states, empty_rows(model.n_states, model.first_outcome[-1]))
+    return _iterate_alone(whole, _work_on(model, digest, v), goal, noise)
+
+
+@jitable
+def _work_on(model: Model[Any], digest: Digest[Any], v: Floats) -> _Work:
+    n, ceiling = model.n_states, np.empty(model.first_pair[-1])
+    return _Work(model, digest, ceiling, np.empty(n, np.int64), v, np.empty(n + 1), np.empty(n))
 
 
 def _loop(begin: _Step, sweep: _Step, shift: _Step, improve: _Step) -> Callable[..., bool]:
@@ -106,6 +117,12 @@ def _loop(begin: _Step, sweep: _Step, shift: _Step, improve: _Step) -> Callable[
 
 
 @jitable
+def _is_packed(work: _Work) -> bool:
+    """Long rows are read as fast where they stand in the model."""
+    return work.digest.longest_row <= _SHORT_ROW
+
+
+@jitable
 def _begin(part: _Part, work: _Work) -> _Summary:
     """Take the pairs that pay best at once."""
     model, digest = work.model, work.digest
@@ -114,23 +131,24 @@ def _begin(part: _Part, work: _Work) -> _Summary:
     for state in range(part.start, part.stop):
         pair = greedy(work.ceiling, model.first_pair[state], model.first_pair[state + 1])
         work.choice[state], work.before[state] = pair, 0.0
-        write_row(part.rows, state - part.start, model, digest, pair, -1, 1.0)
+        if _is_packed(work):
+            write_row(part.rows, state - part.start, model, digest, pair, -1, 1.0)
     return 0.0, 0.0, part.stop - part.start
 
 
 @jitable
 def _sweep(part: _Part, work: _Work, old: Any, new: Any) -> _Summary:
     """Back up by the policy's rows, and report the greatest fall and gain."""
-    rows, fall, gain = part.rows, -np.inf, -np.inf
-    for i in range(len(rows.reward)):
-        if work.digest.longest_row <= _SHORT_ROW:
-            value = row_value(rows, i, old)
-        else:
-            start, stop = rows.first[i], rows.first[i + 1]
-            value = rows.reward[i] + dot(rows.weight, rows.column, old, start, stop)
-        state = np.uint64(part.start + i)
-        new[state], change = value, value - old[state]
-        fall, gain = max(fall, -change), max(gain, change)
+    fall = gain = -np.inf
+    if _is_packed(work):
+        for i in range(part.stop - part.start):
+            state, value = np.uint64(part.start + i), row_value(part.rows, i, old)
+            new[state], change = value, value - old[state]
+            fall, gain = max(fall, -change), max(gain, change)
+    else:
+        for i in range(part.start, part.stop):
+            new[i] = value = backup(work.model, work.digest, old, work.choice[i])
+            fall, gain = max(fall, old[i] - value), max(gain, value - old[i])
     return fall, gain, 0
 
 
@@ -175,10 +193,11 @@ def _improve(part: _Part, work: _Work, rise: float) -> _Summary:
         if displaced or pair != work.choice[state]:
             changed += pair != work.choice[state]
             work.choice[state], stop = pair, part.rows.first[i + 1]
-            write_row(part.rows, i, model, digest, pair, -1, 1.0)
-            displaced = part.rows.first[i + 1] != stop
+            if _is_packed(work):
+                write_row(part.rows, i, model, digest, pair, -1, 1.0)
+                displaced = part.rows.first[i + 1] != stop
     return residual, 0.0, changed
 
 
 _STEPS: tuple[_Step, ...] = _begin, _sweep, _shift, _improve
-_iterate_whole = _loop(*_STEPS)
+_iterate_alone = jitable(_loop(*_STEPS))

@@ -24,7 +24,10 @@ class Ordering(NamedTuple):
 
 def has_ends(problem: FloatProblem) -> bool:
     """Whether some outcome terminates, or some state is terminal or absorbing."""
-    return entry(_has_ends)(problem.floats, problem.digest)
+    model = problem.floats
+    return entry(_has_ends)(
+        model.first_pair, model.first_outcome, model.next_state, model.terminated
+    )
 
 
 def ordering_of(problem: FloatProblem) -> Ordering:
@@ -33,20 +36,19 @@ def ordering_of(problem: FloatProblem) -> Ordering:
 
 
 @jitable
-def _is_never_left(model: Model[Any], digest: Digest[Any], state: int) -> bool:
-    outcome = np.int64(model.first_outcome[model.first_pair[state]])
-    stop = model.first_outcome[model.first_pair[state + 1]]
-    while outcome < stop and digest.successor[int(outcome)] == state:
+def _is_never_left(first_pair: Any, first_outcome: Any, successor: Any, state: int) -> bool:
+    outcome, stop = np.int64(first_outcome[first_pair[state]]), first_outcome[first_pair[state + 1]]
+    while outcome < stop and successor[int(outcome)] == state:
         outcome += 1
     return bool(outcome == stop)
 
 
-def _has_ends(model: Model[Any], digest: Digest[Any]) -> bool:
+def _has_ends(first_pair: Any, first_outcome: Any, next_state: Any, terminated: Any) -> bool:
     found = False
-    for outcome in range(model.first_outcome[model.first_pair[model.n_states]]):
-        found |= model.terminated[outcome]
-    for state in range(model.n_states):
-        found |= _is_never_left(model, digest, state)
+    for outcome in range(len(terminated)):
+        found |= terminated[outcome]
+    for state in range(len(first_pair) - 1):
+        found |= _is_never_left(first_pair, first_outcome, next_state, state)
     return found
 
 
@@ -61,7 +63,7 @@ def _order(model: Model[Any], digest: Digest[Any]) -> tuple[NDArray[np.uint32], 
     seeds, n_ends = np.empty(2 * n + 2, np.intp), 1
     seeds[0] = n
     for state in range(n):
-        if _is_never_left(model, digest, state):
+        if _is_never_left(model.first_pair, model.first_outcome, digest.successor, state):
             seeds[n_ends] = state
             n_ends += 1
     seeds[n_ends] = pair_state[richest]

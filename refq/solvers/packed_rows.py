@@ -17,10 +17,11 @@ class Rows(NamedTuple):
     reward: Any
 
 
+@jitable
 def empty_rows(n_rows: int, room: int) -> Rows:
     """Rows to be written in turn. Only the room that is used takes memory.
 
-    NumPy asks the system for huge pages and numba does not, so call this outside compiled code.
+    NumPy asks the system for huge pages and numba does not, so call it from Python if large.
     """
     first = np.empty(n_rows + 1, np.uint32)
     first[0] = 0
@@ -56,6 +57,9 @@ def copy_row(rows: Rows, i: int, source: Rows, row: int) -> None:
 def row_value(rows: Rows, i: int, v: Any) -> float:
     """The backup of `v` by row i. On short rows this plain loop beats the kernel's vectors."""
     value: float = rows.reward[i]
-    for at in range(rows.first[i], rows.first[i + 1]):
+    at, stop = rows.first[i], rows.first[i + 1]
+    # A `for` loop would be unrolled, which costs more than it saves on a few entries.
+    while at != stop:
         value += rows.weight[at] * v[rows.column[at]]
+        at = np.uint32(at + 1)
     return value

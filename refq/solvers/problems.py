@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.compiled import compiled_digest
 from refq.kernel.bellman import Digest, Model, digest_of
 from refq.model.assembly import spans
 from refq.model.distributions import Distributions
 from refq.model.mdp import MDP
+from refq.model.scans import compiled_digest
 
 Floats = NDArray[np.float64]
 Pairs = NDArray[np.int64]

@@ -30,6 +30,7 @@ class Values:
         self.exact = answer.is_exact
         self.theorem = theorem
         self.basis = basis
+        self.v = self._public(answer.v[:-1])
         self._answer = answer
 
     @cached_property
@@ -41,11 +42,6 @@ class Values:
     def flat_q(self) -> NDArray[Any]:
         """One entry for each legal pair."""
         return self._public(self._answer.q)
-
-    @cached_property
-    def v(self) -> NDArray[Any]:
-        """One entry for each state."""
-        return self._public(self._answer.v[:-1])
 
     def value(self, state: Hashable, action: Hashable = ...) -> Any:
         """V(state) or Q(state, action), by label."""

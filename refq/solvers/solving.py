@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from refq.errors import LimitError, ModelError, RefqError, ToleranceError, shown
+from refq.model.arguments import require_one_of
 from refq.model.mdp import MDP
 from refq.model.numbers import exact as exact_number
 from refq.model.numbers import nearest_float, to_fraction
@@ -33,8 +34,7 @@ def solve(
     fractions if need be, or `ToleranceError` says what is attainable. `exact` gives fractions.
     """
     require_mdp(mdp)
-    if (method := str(method).replace("_", "-")) not in METHODS:
-        raise RefqError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
+    require_one_of("method", method := str(method).replace("_", "-"), METHODS)
     with np.errstate(all="ignore"):
         solver = _solver(mdp, mdp, method)
         answer, from_fractions = _meet(solver, tol, exact, mdp.is_discounted)
@@ -133,6 +133,7 @@ def _tolerance(tol: Any) -> float:
         return float(tol)
     try:
         if (fraction := exact_number(tol)) >= 0:
+            # Rounded down, so that what meets the float meets `tol`.
             return -float_above(-min(fraction, Fraction(sys.float_info.max)))
     except ModelError:
         pass

@@ -133,7 +133,7 @@ def test_a_table_that_is_not_finite_gets_no_certificate(entry):
     [
         (lambda m: refq.solve(m, tol=-1), "tol must be"),
         (lambda m: refq.solve(m, tol=np.nan), "tol must be"),
-        (lambda m: refq.solve(m, method="magic"), "Unknown method"),
+        (lambda m: refq.solve(m, method="magic"), "method must be one of"),
         (lambda m: refq.solve("mitchell"), "refq.load"),
         (lambda m: refq.certify(m, np.zeros((5, 6))), "shape"),
         (lambda m: refq.certify(m, {}), "no entry"),
