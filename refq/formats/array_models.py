@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from refq.errors import FormatError, listed, shown
 from refq.formats.arrays import read_npz
-from refq.formats.reading import check_size, choose_gamma, notice
+from refq.formats.limits import check_size
+from refq.formats.reading import choose_gamma, notice
 from refq.formats.writing import PathLike, atomic
 from refq.model.mdp import MDP
 

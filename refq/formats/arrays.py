@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from refq.errors import FormatError, shown
-from refq.formats.reading import check_size
+from refq.formats.limits import check_size
 
 # What zipfile and NumPy raise for a damaged, encrypted or unsupported file.
 _DAMAGE = (

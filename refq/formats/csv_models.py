@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from refq.formats.reading import choose_gamma, notice
 from refq.formats.sheets import Sheet, first_true
 from refq.formats.spelling import number_text
 from refq.formats.transitions import announce_terminal_states, exact_rows
-from refq.formats.writing import PathLike, write_csv
+from refq.formats.writing import PathLike, cell_text, write_cells
 from refq.model.assembly import assemble
 from refq.model.column_names import simplified
 from refq.model.labels import frozen
@@ -63,16 +64,14 @@ def read_csv_model(
 
 def write_csv_model(mdp: MDP, path: PathLike) -> None:
     """Write every transition exactly, with the discount in a column of its own."""
-    states, actions = label_texts(mdp.states), label_texts(mdp.actions)
+    states, actions = ([*map(cell_text, label_texts(x))] for x in (mdp.states, mdp.actions))
     gamma = number_text(mdp.exact_gamma)
-    write_csv(
-        path,
-        ["state", "action", "next_state", "probability", "reward", "terminated", "gamma"],
-        (
-            (states[state], actions[action], states[to], probability, reward, ends, gamma)
-            for state, action, to, probability, reward, ends in exact_rows(mdp)
-        ),
+    header = ["state", "action", "next_state", "probability", "reward", "terminated", "gamma"]
+    rows = (
+        (states[state], actions[action], states[to], probability, reward, str(ends), gamma)
+        for state, action, to, probability, reward, ends in exact_rows(mdp)
     )
+    write_cells(path, chain([header], rows))
     named = ~mdp.terminal
     named[mdp.next_state] = True
     unused = [mdp.states[state] for state in np.flatnonzero(~named).tolist()]

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from refq.errors import FormatError, listed, shown
 from refq.formats.label_cells import read_labels, refuse_repeats
 from refq.formats.labelled import Table, empty_cells
-from refq.formats.labels import parse_labels, positions
+from refq.formats.labels import parse_labels
 from refq.formats.number_cells import looks_like_number, read_numbers
 from refq.formats.reading import notice
 from refq.formats.sheets import Cells, Sheet
 from refq.formats.table_headers import STATE_VALUES, STATES, all_whole, read_table_sheet
 from refq.model.column_names import role_of, simplified
+from refq.model.matching import matches
 from refq.model.mdp import MDP
 
 _ENTRIES = (*STATE_VALUES, "q", "qsa", "qvalue", "qstar")
@@ -87,7 +88,7 @@ def _state_column(sheet: Sheet, mdp: MDP | None) -> int | None:
         return 0
     if mdp is not None and not has_header:
         is_list = width == 2 != mdp.n_actions
-        is_state = positions(parse_labels([sheet.columns[0][0].as_py()]), mdp.states) != [-1]
+        is_state = matches(parse_labels([sheet.columns[0][0].as_py()]), mdp.states) != [-1]
         return 0 if is_state and (width == mdp.n_actions + 1 or is_list) else None
     if role_of(sheet.header[0]) == "state" and not _is_action(names[0], mdp):
         return 0
@@ -127,7 +128,7 @@ def _value_columns(sheet: Sheet, labels: int | None) -> list[int]:
 
 
 def _is_action(name: Hashable, mdp: MDP | None) -> bool:
-    return mdp is not None and positions([name], mdp.actions) != [-1]
+    return mdp is not None and matches([name], mdp.actions) != [-1]
 
 
 def _is_text(cells: Cells) -> bool:

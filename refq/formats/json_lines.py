@@ -15,6 +15,7 @@ import pyarrow.json
 
 from refq.errors import FormatError, LimitError, shown
 from refq.formats.headers import assign_roles
+from refq.formats.limits import MAX_KEYS
 from refq.formats.reading import check_lines, open_text, parse_json
 from refq.formats.sheets import Cells, Sheet, any_true
 from refq.model.column_names import role_of
@@ -22,7 +23,6 @@ from refq.model.column_names import role_of
 SUFFIXES = (".jsonl", ".ndjson")
 
 _BATCH = 1000
-_MOST_KEYS = 100
 _LABELS = ("state", "action", "next_state", "next_action")
 
 
@@ -61,8 +61,8 @@ def _records(path: Path) -> Iterator[dict[str, Any]]:
 
 def _keys(path: Path, records: list[dict[str, Any]], known: Sequence[str] = ()) -> list[str]:
     keys = [*dict.fromkeys([*known, *(key for record in records for key in record)])]
-    if len(keys) > _MOST_KEYS:
-        raise LimitError(f"{path}: its objects have more than the limit of {_MOST_KEYS} keys.")
+    if len(keys) > MAX_KEYS:
+        raise LimitError(f"{path}: its objects have more than the limit of {MAX_KEYS} keys.")
     return keys
 
 
@@ -92,13 +92,9 @@ def _arrow_type(values: list[Any], labels: bool) -> Any:
     kinds = {type(value) for value in values} - {type(None)}
     if kinds == {list}:
         items = {type(item) for value in values for item in value or ()}
-        return (
-            pa.list_(pa.int64())
-            if items == {int}
-            else pa.list_(pa.string())
-            if items == {str}
-            else None
-        )
+        if items == {int}:
+            return pa.list_(pa.int64())
+        return pa.list_(pa.string()) if items == {str} else None
     if kinds <= {int, float}:
         return pa.int64() if labels and float not in kinds else pa.float64()
     return pa.bool_() if kinds == {bool} else pa.string() if kinds == {str} else None

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from refq.errors import FormatError, listed, shown
-from refq.formats.labels import label_from_json, label_to_json, labelled, twins
-from refq.formats.reading import check_format, check_size, choose_gamma, read_json
+from refq.formats.labels import keyed_by_label, label_from_json, label_to_json
+from refq.formats.limits import check_size
+from refq.formats.reading import check_format, choose_gamma, read_json
 from refq.formats.spelling import number_text
 from refq.formats.transitions import announce_terminal_states, exact_rows
 from refq.formats.writing import PathLike, atomic
 from refq.model.gymnasium_tables import refuse_empty_actions
 from refq.model.labels import ordered
+from refq.model.matching import twins
 from refq.model.mdp import LARGEST_TABLE, MDP, Grid
 
 FORMAT = "refq-mdp"
@@ -168,7 +170,7 @@ def _entries(value: Any, name: str) -> dict[Hashable, Any]:
             f'this is neither refq\'s format, which has "format": "{FORMAT}", nor Gymnasium\'s '
             f"P[state][action]: {name} is {shown(value)}."
         )
-    return labelled(value)
+    return keyed_by_label(value)
 
 
 def _list(document: dict[str, Any], key: str) -> list[Any]:

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from refq.errors import FormatError, ModelError, shown
 from refq.formats.labelled import Table, empty_cells, spelled_cells
-from refq.formats.labels import label_from_json, label_to_json, labelled
-from refq.formats.reading import check_format, check_size, read_json
-from refq.formats.writing import PathLike, atomic
+from refq.formats.labels import keyed_by_label, label_from_json, label_to_json
+from refq.formats.limits import check_size
+from refq.formats.reading import check_format, read_json
+from refq.formats.writing import PathLike, write_text
 from refq.model.labels import ordered, positions
 from refq.model.numbers import exact, nearest_float
 
@@ -39,7 +40,7 @@ def read_json_table(path: Path) -> Table:
             values = _array(document[key])
             names = ("states", "actions")[: values.ndim]
             return Table(values, *map(_labels, [document] * 2, names, values.shape))
-    return _from_mapping(labelled(document))
+    return _from_mapping(keyed_by_label(document))
 
 
 def write_json_table(table: Table, path: PathLike) -> None:
@@ -52,8 +53,7 @@ def write_json_table(table: Table, path: PathLike) -> None:
     document["v" if table.actions is None else "q"] = cells.tolist()
     text = json.dumps(document, allow_nan=False) + "\n"
     check_size(path, len(text), ".json")
-    with atomic(path) as temporary:
-        temporary.write_text(text, encoding="ascii")
+    write_text(path, [text])
 
 
 def _labels(document: dict[str, Any], key: str, count: int) -> Sequence[Hashable] | None:
@@ -72,7 +72,7 @@ def _from_mapping(by_state: dict[Hashable, Any]) -> Table:
     rows = [by_state[state] for state in states]
     if not all(isinstance(row, dict) for row in rows):
         return Table(_array(rows), states)
-    keys = labelled({key: key for row in rows for key in row})
+    keys = keyed_by_label({key: key for row in rows for key in row})
     actions = ordered(keys)
     column = {keys[action]: at for action, at in positions(actions).items()}
     entries = _numbers([value for row in rows for value in row.values()])

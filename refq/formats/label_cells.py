@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from refq.errors import shown
-from refq.formats.labels import likeness, parse_labels, twins
+from refq.formats.labels import is_missing, parse_labels
 from refq.formats.sheets import Cells, Sheet
-from refq.formats.writing import unguard
+from refq.model.matching import likeness, twins
 
 Indices = NDArray[np.int32]
 
@@ -23,7 +23,6 @@ _ORDINARY = r"^[A-Za-z]([ -~]*[!-~])?$"
 _NOTHING = ("", "none", "null", "nan", "na", "n/a")
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum):?\s*")
 _OPTION = "--verbatim-labels (verbatim_labels=True in Python)"
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!)")
 
 
 def read_labels(
@@ -56,7 +55,7 @@ def read_labels(
         parsed = texts.to_pylist()
         for text, label in zip(unusual, respelled, strict=True):
             parsed[text] = label
-            if label == "" or (isinstance(label, str) and _SPREADSHEET_ERROR.fullmatch(label)):
+            if is_missing(label):
                 raise sheet.cell_error(*place(text), "is a spreadsheet's error, not a label.")
         labels, merged = (
             _distinct(parsed) if unusual else (parsed, np.arange(len(parsed), dtype=np.int32))
@@ -128,10 +127,7 @@ def _parsed(raw: list[str], verbatim: bool) -> list[Hashable]:
     labels = parse_labels(raw)
     if not verbatim:
         return labels
-    return [
-        label if str(label) == text else unguard(text)
-        for label, text in zip(labels, raw, strict=True)
-    ]
+    return [label if str(label) == text else text for label, text in zip(labels, raw, strict=True)]
 
 
 def _sorted(integers: NDArray[Any]) -> tuple[Sequence[Hashable], Indices]:

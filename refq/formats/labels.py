@@ -10,22 +10,18 @@ from math import isfinite
 from typing import Any
 
 from refq.errors import FormatError, LimitError, listed, shown
-from refq.formats.writing import guard, unguard
+from refq.formats.limits import MAX_NESTING
 from refq.model.labels import plain
+from refq.model.matching import NUMBER, label_text
 from refq.model.numbers import exact
 
-MAX_NESTING = 32
-
 _INTEGER = r"-?[0-9]{1,30}"
-_NUMBER = re.compile(rf"{_INTEGER}(\.[0-9]{{1,30}}([eE][+-]?[0-9]{{1,2}})?)?")
-_COLOR = re.compile("\x1b\\[[0-9;]*m")
-_SIGNED = re.compile(r"[+-]?[0-9]{1,30}")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!)")
 _PADDED_WITH_ZEROS = re.compile(r"-?0[0-9]+")
 _PARTS = r"(\s*(0|-?[1-9][0-9]{0,29})\s*,)+(\s*(0|-?[1-9][0-9]{0,29}))?\s*"
 _TUPLE = re.compile(rf"\({_PARTS}\)|\[{_PARTS}\]")
 # How NumPy prints an integer inside a tuple.
 _NUMPY_INTEGER = re.compile(rf"np\.u?int[0-9]{{1,2}}\(({_INTEGER})\)")
-_SPACE_OUTSIDE_DIGITS = re.compile(r"(?<![0-9]) | (?![0-9])")
 
 
 def parse_labels(texts: Sequence[str]) -> list[Hashable]:
@@ -39,11 +35,9 @@ def parse_labels(texts: Sequence[str]) -> list[Hashable]:
         if not text.isascii():
             text = labels[at] = unicodedata.normalize("NFC", text)
         first = text[:1]
-        if first == "'":
-            labels[at] = unguard(text)
-        elif first in "([" and _TUPLE.fullmatch(bare := _NUMPY_INTEGER.sub(r"\1", text)):
+        if first in "([" and _TUPLE.fullmatch(bare := _NUMPY_INTEGER.sub(r"\1", text)):
             labels[at] = tuple(map(int, re.findall(_INTEGER, bare)))
-        elif first in "-0123456789" and _NUMBER.fullmatch(text):
+        elif first in "-0123456789" and NUMBER.fullmatch(text):
             numbers.append(at)
     values = [_whole_number(labels[at]) for at in numbers]
     if None not in values:
@@ -59,46 +53,17 @@ def _whole_number(text: str) -> int | None:
     return value.numerator if value.denominator == 1 else None
 
 
-def labelled(entries: Mapping[str, Any]) -> dict[Hashable, Any]:
+def is_missing(label: Hashable) -> bool:
+    """Whether a parsed cell is empty, or holds what a spreadsheet shows for a failed formula."""
+    return label == "" or (isinstance(label, str) and bool(_SPREADSHEET_ERROR.fullmatch(label)))
+
+
+def keyed_by_label(entries: Mapping[str, Any]) -> dict[Hashable, Any]:
     """A JSON object whose keys are read as labels."""
     result = dict(zip(parse_labels(list(entries)), entries.values(), strict=True))
     if len(result) < len(entries):
         raise FormatError(f"two of the keys {listed(list(entries))} are the same label.")
     return result
-
-
-def twins(labels: Sequence[Hashable]) -> tuple[Hashable, Hashable] | None:
-    """The first two labels that look like one label typed in two ways."""
-    seen: dict[Hashable, Hashable] = {}
-    for label in labels:
-        if (other := seen.setdefault(likeness(label), label)) is not label:
-            return other, label
-    return None
-
-
-def likeness(label: Hashable) -> Hashable:
-    """A key that labels share if they differ only as a slip of the hand would make them."""
-    if not isinstance(label, str):
-        return label
-    if not (label.isascii() and label.isprintable()):
-        letters = unicodedata.normalize("NFKC", _COLOR.sub("", label)).replace("−", "-")
-        label = "".join(c for c in letters if c.isprintable() or c.isspace())
-    text = label.casefold()
-    if not text.isidentifier():
-        # "1 11" and "11 1" are different cells of a grid.
-        text = _SPACE_OUTSIDE_DIGITS.sub("", " ".join(text.split()))
-        if text.endswith(".") and text.count(".") == 1:
-            text = text[:-1]
-        if "." in text and _NUMBER.fullmatch(text):
-            return Fraction(text)
-        if _SIGNED.fullmatch(text):
-            return int(text)
-    return text
-
-
-def label_text(label: Hashable) -> str:
-    """A label as a cell of a table shows it."""
-    return str(plain(label))
 
 
 def label_texts(labels: Sequence[Hashable]) -> list[str]:
@@ -107,31 +72,13 @@ def label_texts(labels: Sequence[Hashable]) -> list[str]:
     if all(type(label) is int for label in labels):
         return texts
     seen: dict[Hashable, Hashable] = {}
-    for label, read in zip(labels, parse_labels([*map(guard, texts)]), strict=True):
-        if read == "" or seen.setdefault(read, label) is not label:
+    for label, text, read in zip(labels, texts, parse_labels(texts), strict=True):
+        if is_missing(read) or "\0" in text or seen.setdefault(read, label) is not label:
             raise FormatError(
-                f"As text, the label {shown(label)} is empty or the same as another. "
+                f"As text, the label {shown(label)} would be unreadable or the same as another. "
                 "Rename it, or write a .json file."
             )
     return texts
-
-
-def positions(labels: Sequence[Hashable], known: Sequence[Hashable]) -> list[int]:
-    """Where each label is among the known ones, or −1. The closest unique match counts."""
-    exactly = {label: at for at, label in enumerate(known)}
-    found = [exactly.get(label, -1) for label in labels]
-    for key in (label_text, lambda label: likeness(label_text(label))):
-        if -1 not in found:
-            break
-        alike: dict[Hashable, int] = {}
-        for at, label in enumerate(known):
-            if alike.setdefault(key(label), at) != at:
-                alike[key(label)] = -1
-        found = [
-            alike.get(key(label), -1) if at < 0 else at
-            for label, at in zip(labels, found, strict=True)
-        ]
-    return found
 
 
 def label_to_json(label: Hashable) -> Any:

@@ -1,9 +1,9 @@
-"""Writing a log a block of steps at a time, with each label spelled only once."""
+"""A log as text, a block of steps at a time, with each label spelled only once."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from refq.formats.labels import label_texts
 from refq.formats.sheets import Cells
 from refq.formats.spelling import entry
-from refq.formats.writing import PathLike, atomic, guard
+from refq.formats.writing import cell_text
 from refq.model.experience import Log
 
 _BLOCK = 2**16
@@ -23,33 +23,26 @@ _BLOCK = 2**16
 _Speller = Callable[[slice], Cells]
 
 
-def write_steps(log: Log, path: PathLike, delimiter: str | None) -> None:
-    """Write delimited text, or JSON Lines if there is no delimiter."""
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        columns = _columns(log, delimiter is None)
-        if delimiter is None:
-            before = [f'{", " if at else "{"}"{name}": ' for at, name in enumerate(columns)]
-        else:
-            before = ["", *[delimiter] * (len(columns) - 1)]
-            file.write(f"{delimiter.join(columns)}\n".encode())
-        for start in range(0, len(log), _BLOCK):
-            cells = (spell(slice(start, start + _BLOCK)) for spell in columns.values())
-            parts = [part for pair in zip(before, cells, strict=True) for part in pair]
-            lines = pc.binary_join_element_wise(*parts, "\n" if delimiter else "}\n", "")
-            file.write("".join(lines.to_pylist()).encode())
+def log_text(log: Log, delimiter: str | None) -> Iterator[str]:
+    """Delimited text, or JSON Lines if there is no delimiter."""
+    columns = _columns(log, delimiter is None)
+    if delimiter is None:
+        before = [f'{", " if at else "{"}"{name}": ' for at, name in enumerate(columns)]
+    else:
+        before = ["", *[delimiter] * (len(columns) - 1)]
+        yield delimiter.join(columns) + "\n"
+    for start in range(0, len(log), _BLOCK):
+        cells = (spell(slice(start, start + _BLOCK)) for spell in columns.values())
+        parts = [part for pair in zip(before, cells, strict=True) for part in pair]
+        lines = pc.binary_join_element_wise(*parts, "\n" if delimiter else "}\n", "")
+        yield "".join(lines.to_pylist())
 
 
 def _columns(log: Log, as_json: bool) -> dict[str, _Speller]:
     def spelled(value: Any) -> str:
-        if as_json:
-            return json.dumps(value, ensure_ascii=False)
-        if value is None:
-            return ""
-        text = (
-            json.dumps(value, ensure_ascii=False) if isinstance(value, list) else guard(str(value))
-        )
-        plain = text == text.strip() and not any(c in text for c in ',;\t"\r\n')
-        return text if plain else '"' + text.replace('"', '""') + '"'
+        if as_json or isinstance(value, list):
+            value = json.dumps(value, ensure_ascii=False)
+        return str(value) if as_json else cell_text(value)
 
     def looked_up(values: Sequence[Any], indices: NDArray[Any]) -> _Speller:
         # Index −1 is the empty cell at the end.
@@ -62,9 +55,8 @@ def _columns(log: Log, as_json: bool) -> dict[str, _Speller]:
             if part.dtype.kind == "O" or not np.isfinite(part).all():
                 return pa.array([spelled(entry(number)) for number in part.tolist()])
             # float32 is widened, so that the text stands for its very value.
-            return pa.array(part.astype(float) if part.dtype.kind == "f" else part).cast(
-                pa.string()
-            )
+            widened = part.astype(float) if part.dtype.kind == "f" else part
+            return pa.array(widened).cast(pa.string())
 
         return spell
 

@@ -15,15 +15,16 @@ from refq.errors import LimitError, listed, shown
 from refq.formats import json_lines, sheets
 from refq.formats.headers import read_named_sheet
 from refq.formats.label_cells import Indices, placeholders, read_labels, read_states
-from refq.formats.labels import parse_labels, positions
-from refq.formats.log_writing import write_steps
+from refq.formats.labels import parse_labels
+from refq.formats.log_writing import log_text
 from refq.formats.number_cells import read_constant, read_flags, read_numbers
 from refq.formats.reading import check_readable, naming, notice
 from refq.formats.sheets import Sheet, first_true, is_blank
-from refq.formats.writing import PathLike, check_writable, delimiter_of
+from refq.formats.writing import PathLike, check_writable, delimiter_of, write_text
 from refq.model.column_names import simplified
 from refq.model.experience import Log
 from refq.model.labels import ordered
+from refq.model.matching import matches
 from refq.model.mdp import LARGEST_TABLE, MDP
 
 SUFFIXES = (*sheets.SUFFIXES, *json_lines.SUFFIXES)
@@ -69,7 +70,8 @@ def read_log(
 def write_log(log: Log, path: PathLike) -> None:
     """Write every column that the log has, as .csv, .tsv or .jsonl."""
     suffix = check_writable(path, SUFFIXES)
-    write_steps(log, path, None if suffix in json_lines.SUFFIXES else delimiter_of(suffix))
+    delimiter = None if suffix in json_lines.SUFFIXES else delimiter_of(suffix)
+    write_text(path, log_text(log, delimiter))
 
 
 def _read_flags(sheet: Sheet, roles: dict[str, int]) -> dict[str, Any]:
@@ -148,7 +150,7 @@ def _found(
     columns: list[NDArray[Any]],
 ) -> Sequence[int]:
     """Where a log's labels are among a model's."""
-    found = positions(labels, known)
+    found = matches(labels, known)
     if -1 not in found:
         return found
     # `mdp.env()` gives indices for labels.
@@ -170,16 +172,14 @@ def _with_legal_actions(log: Log, sheet: Sheet, column: int) -> Log:
     which = pc.index_in(cells, texts).to_numpy()
     lists = [_action_list(sheet, column, text) for text in texts.to_pylist()]
     named = list({label: None for labels in lists for label in labels})
-    others = [
-        label for label, at in zip(named, positions(named, log.actions), strict=True) if at < 0
-    ]
+    others = [label for label, at in zip(named, matches(named, log.actions), strict=True) if at < 0]
     actions = ordered([*log.actions, *others])
     if max(len(log.states), len(lists)) * len(actions) > LARGEST_TABLE:
         raise LimitError(f"its states by its actions are past the limit of {LARGEST_TABLE:,}.")
     log = _relabelled(
-        log, log.states, range(len(log.states)), actions, positions(log.actions, actions)
+        log, log.states, range(len(log.states)), actions, matches(log.actions, actions)
     )
-    index = dict(zip(named, positions(named, actions), strict=True))
+    index = dict(zip(named, matches(named, actions), strict=True))
     masks = np.zeros((len(lists), len(actions)), dtype=bool)
     for mask, labels in zip(masks, lists, strict=True):
         mask[[index[label] for label in labels]] = True

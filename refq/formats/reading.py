@@ -1,4 +1,4 @@
-"""What all readers share: limits, decoding and JSON."""
+"""What all readers share: opening a file, naming it in messages, and JSON."""
 
 from __future__ import annotations
 
@@ -13,12 +13,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from refq.errors import FormatError, LimitError, ModelError, shown
+from refq.formats.limits import MAX_LINE, check_size
 from refq.formats.writing import PathLike
-
-MAX_BYTES = 2**31
-MAX_JSON_BYTES = 2**28
-MAX_LINE = 2**20
-MAX_COLUMNS = 10_000
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
@@ -71,13 +67,6 @@ def check_readable(name: PathLike, suffixes: Sequence[str]) -> Path:
         raise FormatError(f"{path} is empty.")
     check_size(path, path.stat().st_size, suffix)
     return path
-
-
-def check_size(path: PathLike, size: int, suffix: str) -> None:
-    """Refuse more bytes than a file of this kind may hold."""
-    limit = MAX_JSON_BYTES if suffix == ".json" else MAX_BYTES
-    if size > limit:
-        raise LimitError(f"{path}: {size:,} bytes is past the limit of {limit >> 20:,} MiB.")
 
 
 @contextmanager

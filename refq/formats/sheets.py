@@ -17,7 +17,9 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from refq.errors import FormatError, LimitError, shown
-from refq.formats.reading import MAX_COLUMNS, open_text
+from refq.formats.limits import MAX_COLUMNS
+from refq.formats.reading import open_text
+from refq.formats.writing import GUARDED
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 # The rarer in labels and numbers, the earlier a delimiter is tried.
@@ -99,7 +101,8 @@ def read_sheet(path: Path, delimiter: str, header: Sequence[str], skip_lines: in
     columns = _even_columns(path, delimiter, skip_lines, len(first.cells), len(header))
     if columns is None:
         columns = text_columns((_fitted(path, row, len(header)) for row in body()), len(header))
-    sheet = Sheet(path, [name.strip() for name in header], columns, line_of, delimiter)
+    names = _unguarded(pa.array([name.strip() for name in header], pa.string())).to_pylist()
+    sheet = Sheet(path, names, [*map(_unguarded, columns)], line_of, delimiter)
     # A quote that opens in the last column swallows the rows below without changing the width.
     if len(sheet) and any_true(pc.match_substring(columns[-1][-1:], delimiter)):
         _check_last_quote(sheet)
@@ -199,6 +202,13 @@ def _even_columns(
             blank = pc.and_(blank, is_blank(cells))
     kept = columns[:width]
     return [cells.filter(pc.invert(blank)) for cells in kept] if any_true(blank) else kept
+
+
+def _unguarded(cells: Cells) -> Cells:
+    """Without the apostrophes that keep a spreadsheet from running text as a formula."""
+    if not any_true(pc.match_substring(cells, "'")):
+        return cells
+    return pc.replace_substring_regex(cells, GUARDED, r"\1\2")
 
 
 def _has_padded_quote(cells: Cells) -> bool:

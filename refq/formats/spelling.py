@@ -10,11 +10,16 @@ from refq.model.numbers import LONGEST_FRACTION, exact, fraction_text
 
 def number_text(number: Fraction) -> str:
     """A short decimal if that is exact, since a spreadsheet takes 1/2 for a date; else "1/3"."""
-    top, bottom = number.numerator, number.denominator
-    if bottom == 1 or 10**20 % bottom:
-        return _fraction(number)
-    whole, decimals = divmod(abs(top) * (10**20 // bottom), 10**20)
-    return f"{'-' * (top < 0)}{whole}.{decimals:020}".rstrip("0")
+    return shortened(fraction_text(number))
+
+
+def shortened(fraction: str) -> str:
+    """`number_text` of a fraction that is written in lowest terms."""
+    top, _, bottom = _within_limit(fraction).partition("/")
+    if not bottom or len(bottom) > 21 or len(top) > 100 or 10**20 % int(bottom):
+        return fraction
+    whole, decimals = divmod(abs(int(top)) * (10**20 // int(bottom)), 10**20)
+    return f"{'-' * top.startswith('-')}{whole}.{decimals:020}".rstrip("0")
 
 
 def entry(number: Any) -> float | str:
@@ -22,14 +27,13 @@ def entry(number: Any) -> float | str:
     if isinstance(number, float):
         return float(number) if math.isfinite(number) else str(number)
     value = exact(number)
-    if value.denominator > 1:
-        return _fraction(value)
+    if value.denominator == 1 and abs(value) <= 2**53:
+        return value.numerator
     # Readers of tables and logs turn to fractions only where they meet a slash.
-    return value.numerator if abs(value) <= 2**53 else f"{_fraction(value)}/1"
+    return _within_limit(fraction_text(value) + "/1" * (value.denominator == 1))
 
 
-def _fraction(number: Fraction) -> str:
-    text = fraction_text(number)
+def _within_limit(text: str) -> str:
     if len(text) > LONGEST_FRACTION:
         raise LimitError(
             f"A fraction of {len(text):,} characters is past the limit of {LONGEST_FRACTION:,}."

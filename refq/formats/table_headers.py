@@ -48,6 +48,12 @@ def _delimited(path: Path, decimal: str | None) -> tuple[str, list[Row]]:
     named = bool(lines) and simplified(lines[0].cells[0]) in STATE_VALUES
     if all(whole) and (named or decimal in ("comma", ",")):
         return "\t", lines
+    # Labels may hold other delimiters, but a header that starts with `state` shows the right one.
+    for delimiter in DELIMITERS:
+        rows = head(path, delimiter)
+        is_even = len({len(row.cells) for row in rows}) == 1 and len(rows[0].cells) > 1
+        if is_even and rows[0].cells[0].lower() in ("state", "state\\action"):
+            return delimiter, rows
     for delimiter in DELIMITERS:
         rows = head(path, delimiter)
         split = sum(len(row.cells) > 1 and _has_number(row) for row in rows)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -13,7 +12,7 @@ from refq.formats.arrays import read_npy
 from refq.formats.json_tables import read_json_table, write_json_table
 from refq.formats.labelled import Table, in_model_order, spelled_cells
 from refq.formats.labels import label_texts
-from refq.formats.reading import MAX_COLUMNS, MAX_LINE, check_readable, naming, notice
+from refq.formats.reading import check_readable, naming, notice
 from refq.formats.writing import PathLike, atomic, check_writable, write_csv
 from refq.model.mdp import MDP
 from refq.model.numbers import exact, nearest_float
@@ -73,7 +72,7 @@ def write_table(
         lines = zip(
             label_texts(rows), spelled_cells(cells).reshape(len(rows), -1).tolist(), strict=True
         )
-        write_csv(path, header, (_readable([state, *row]) for state, row in lines))
+        write_csv(path, header, ([state, *row] for state, row in lines))
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -82,14 +81,6 @@ def _check_shape(shape: tuple[int, ...]) -> None:
             f"A table has the shape (states, actions) or (states,), not {shape}."
             + " Reshape it to one row a state." * (len(shape) > 2)
         )
-
-
-def _readable(row: list[Any]) -> list[Any]:
-    """The row, if it is within the limits of the reader."""
-    lengths = [len(cell) + 1 if isinstance(cell, str) else 25 for cell in row]
-    if len(row) > MAX_COLUMNS or max(lengths) > csv.field_size_limit() or sum(lengths) > MAX_LINE:
-        raise LimitError("A row of this table is too long for CSV. Write a .json file.")
-    return row
 
 
 def _rounded(number: Any) -> float:

@@ -1,6 +1,7 @@
 """What the formats that list a model's transitions share."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,8 @@ import numpy as np
 
 from refq.errors import listed
 from refq.formats.reading import notice
-from refq.formats.spelling import number_text
+from refq.formats.spelling import shortened
 from refq.model.mdp import MDP
-from refq.model.numbers import to_fraction
 
 
 def announce_terminal_states(mdp: MDP, path: Path) -> None:
@@ -22,13 +22,15 @@ def announce_terminal_states(mdp: MDP, path: Path) -> None:
 def exact_rows(mdp: MDP) -> Iterator[tuple[int, int, int, str, str, bool]]:
     """Each transition, with indices for its labels and exact text for its numbers."""
     model: Any = mdp.exact
+    # Most models repeat a few numbers.
+    text = lru_cache(maxsize=1024)(shortened)
     counts = np.diff(mdp.first_outcome)
     return zip(
         mdp.pair_state.repeat(counts).tolist(),
         mdp.pair_action.repeat(counts).tolist(),
         model.next_state,
-        (number_text(to_fraction(p)) for p in model.probability),
-        (number_text(to_fraction(r)) for r in model.reward),
+        map(text, map(str, model.probability)),
+        map(text, map(str, model.reward)),
         model.terminated,
         strict=True,
     )

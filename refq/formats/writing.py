@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-import csv
 import os
 import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
-from refq.errors import FormatError, shown
+from refq.errors import FormatError, LimitError, shown
+from refq.formats.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE
 
 PathLike = str | os.PathLike[str]
 
-# Leading apostrophes count as part of the start, so that `unguard` undoes `guard` on any text.
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r＝＋－＠]")
-_NEGATIVE_NUMBER = re.compile(r"-(inf|[0-9]+/[0-9]+|[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?)")
+# A spreadsheet that splits at semicolons or tabs starts a cell there, even within our quotes.
+_CELL_START, _SIGN = r"""((?:^|[;\t\r\n])["' ]*)""", r"([=+\-@＝＋－＠])"
+_FORMULA = re.compile(_CELL_START + _SIGN)
+# What a reader replaces by its two groups. An apostrophe that was there before stays.
+GUARDED = f"{_CELL_START}'{_SIGN}"
+_NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^\s|\s$')
+_NUMBER = re.compile(r"-?(inf|[0-9]+([./][0-9]+)?([eE][+-]?[0-9]+)?)")
 
 
 def check_writable(
@@ -76,14 +81,13 @@ def write_text(path: PathLike, parts: Iterable[str]) -> None:
         file.writelines(parts)
 
 
-def guard(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return "'" + text if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
-
-
-def unguard(text: str) -> str:
-    """Undo `guard`."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+def cell_text(value: object) -> str:
+    """A value as a cell of delimited text, with an apostrophe before what would start a formula."""
+    text = "" if value is None else str(value)
+    if isinstance(value, int | float) or _NUMBER.fullmatch(text):
+        return text
+    text = _FORMULA.sub(r"\1'\2", text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def delimiter_of(suffix: str) -> str:
@@ -93,15 +97,23 @@ def delimiter_of(suffix: str) -> str:
 
 def write_csv(path: PathLike, header: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
     """Write a table atomically, with tabs if the name ends in .tsv. None is an empty cell."""
-    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter_of(temporary.suffix))
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+    write_cells(path, ([*map(cell_text, row)] for row in chain([header], rows)))
+
+
+def write_cells(path: PathLike, rows: Iterable[Sequence[str]]) -> None:
+    """`write_csv` for rows that `cell_text` has spelled already."""
+    delimiter = delimiter_of(Path(path).suffix.lower())
+    write_text(path, (_line(row, delimiter) for row in rows))
+
+
+def _line(cells: Sequence[str], delimiter: str) -> str:
+    """A row, if it is within the limits of the readers."""
+    line = delimiter.join(cells)
+    has_long_cell = len(line) > MAX_CELL_LENGTH and max(map(len, cells)) > MAX_CELL_LENGTH
+    if has_long_cell or len(line) > MAX_LINE or len(cells) > MAX_COLUMNS:
+        raise LimitError("A row is too long for CSV. Write a .json file.")
+    return line + "\n"
 
 
 def _resolved(path: PathLike) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
-
-
-def _cell(value: object) -> object:
-    return value if value is None or isinstance(value, int | float) else guard(str(value))

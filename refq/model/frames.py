@@ -1,13 +1,16 @@
-"""Arrays that carry their own labels, such as pandas' frames, put in a model's order."""
+"""Arrays that carry their own labels, such as frames or tables from files, in a model's order."""
 
-from collections.abc import Hashable, Sequence
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import ModelError, shown
+from refq.errors import ModelError, listed, shown
 from refq.model import labels
+from refq.model.matching import matches
 from refq.model.numbers import as_array
 
 Labels = Sequence[Hashable]
@@ -32,8 +35,9 @@ def in_order(table: Any, states: Labels, actions: Labels) -> NDArray[Any]:
     cells, own = as_array(table), frame_labels(table)
     if own is None:
         return cells
-    rows = places(own[0], len(cells), states, "state")
-    columns = places(own[1], cells.shape[1], actions, "action")
+    notify = partial(logging.getLogger("refq").warning, "A table has other labels: %s")
+    rows = places(own[0], len(cells), states, "state", notify)
+    columns = places(own[1], cells.shape[1], actions, "action", notify)
     shape = len(states), len(actions)
     if cells.shape == shape:
         ordered = np.empty_like(cells)
@@ -43,25 +47,43 @@ def in_order(table: Any, states: Labels, actions: Labels) -> NDArray[Any]:
     return ordered
 
 
-def places(own: Any, count: int, known: Labels, kind: str) -> list[int]:
-    """The model's index for each of `count` rows or columns with the labels `own`."""
-    given = range(count) if own is None else [*map(labels.plain, own)]
-    counting = list(range(len(known)))
-    if list(given) == counting:
-        return counting
-    positions = labels.positions(known)
-    if not all(label in positions for label in given):
-        # A frame read from CSV has text above its columns.
-        positions = {str(label): at for at, label in enumerate(known)} | positions
-    found = [positions.get(label, -1) for label in given]
+def places(
+    own: Any, count: int, known: Labels, kind: str, notify: Callable[[str], None] | None = None
+) -> list[int]:
+    """The model's index for each of `count` rows or columns with the labels `own`, or with none.
+
+    `notify` is told if labels other than indices are taken in order.
+    """
+    indices = list(range(len(known)))
+    if own is None:
+        if count != len(known):
+            raise ModelError(f"The table has {count:,} {kind}s, and the model has {len(known):,}.")
+        return indices
+    given = [*map(labels.plain, own)]
+    are_indices = given == indices and not any(isinstance(label, bool) for label in given)
+    if are_indices and all(type(label) is int for label in known):
+        return indices
+    found = matches(given, known)
+    if are_indices:
+        for index in (index for index in indices if found[index] not in (index, -1)):
+            raise ModelError(
+                f"The table's {kind} {index} may be a position or the model's label {index}. "
+                f"Give it the model's {kind}s, {listed(known)}, or no labels."
+            )
+        return indices
+    if -1 not in found:
+        if len(set(found)) < count:
+            raise ModelError(f"The table lists the same {kind} twice.")
+        return found
+    is_numbered, are_foreign = known == range(count), set(found) == {-1}
+    counts_from_one = given == [index + 1 for index in indices] and (is_numbered or are_foreign)
     # Gymnasium only numbers its actions, and people write "left" and "right" above them.
-    if kind == "action" and known == range(count) and set(found) == {-1}:
-        return counting
-    if -1 in found:
+    names_actions = kind == "action" and is_numbered and are_foreign
+    if not (counts_from_one or names_actions):
         raise ModelError(
             f"The table has the {kind} {shown(given[found.index(-1)])}, which the model has not. "
-            "To take its entries in order, pass them as a NumPy array."
+            f"Give it the model's {kind}s, {listed(known)}, or no labels."
         )
-    if len(set(found)) < count:
-        raise ModelError(f"The table lists a {kind} twice.")
-    return found
+    if notify is not None:
+        notify(f"its {kind}s {listed(given)} were taken, in order, as {listed(known)}.")
+    return indices

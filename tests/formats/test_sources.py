@@ -192,7 +192,7 @@ def test_a_claimed_size_is_not_trusted(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused_packed_or_not(tmp_path, file, monkeypatch):
-    monkeypatch.setattr("refq.formats.reading.MAX_BYTES", 10**5)
+    monkeypatch.setattr("refq.formats.limits.MAX_BYTES", 10**5)
     np.savez_compressed(tmp_path / "m.npz", P=np.zeros(10**5))
     for path in tmp_path / "m.npz", file("x" * 10**6):
         with pytest.raises(LimitError, match="bytes is past the limit"):

@@ -2,6 +2,7 @@ import json
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import refq
@@ -9,6 +10,7 @@ from refq import MDP, RefqError
 from refq.cli.main import main
 from refq.errors import LimitError
 from refq.formats.tables import read_table, write_table
+from refq.model.tables import flat_table
 
 INF = float("inf")
 Q = [[0.5, -1.25], [2.0, 3.5], [-4.0, 0.125]]
@@ -68,6 +70,44 @@ def test_labels_decide_the_order(file):
     assert (np.asarray(table).tolist(), table.states) == (Q, ("x", "y", "z"))
 
 
+@pytest.mark.parametrize(
+    ("states", "rows", "order"),
+    [
+        ("xyz", ["Z", "x", "y"], [1, 2, 0]),
+        ("xyz", [0, 1, 2], [0, 1, 2]),
+        ("xyz", [1, 2, 3], [0, 1, 2]),
+        (range(3), [1, 2, 3], [0, 1, 2]),
+        (range(3), ["2", "0", "1"], [1, 2, 0]),
+        ([2, 5, 9], [0, 1, 2], [0, 1, 2]),
+        ([0, 1, "end"], [0, 1, 2], [0, 1, 2]),
+        ([True, False, "end"], [False, True, "end"], [1, 0, 2]),
+        ([(0, 0), (0, 1), (1, 0)], ["(1, 0)", "(0,0)", "(0, 1)"], [1, 2, 0]),
+        ([1, 0, "end"], [0, 1, 2], "may be a position"),
+        ([1, 2, 4], [1, 2, 3], "state 3, which the model has not"),
+        ("xyz", ["x", "y", "w"], "state 'w', which the model has not"),
+    ],
+)
+def test_a_frame_and_its_file_are_matched_alike(tmp_path, states, rows, order):
+    mdp = model(states, ["left", "right"])
+    frame = pd.DataFrame(Q, index=rows, columns=["Right", "left"])
+    frame.to_csv(tmp_path / "q.csv")
+    for read in (
+        lambda: flat_table(mdp, frame),
+        lambda: flat_table(mdp, read_table(tmp_path / "q.csv")),
+        lambda: read_table(tmp_path / "q.csv", mdp).values.ravel(),
+    ):
+        if isinstance(order, str):
+            with pytest.raises(RefqError, match=order):
+                read()
+        else:
+            assert read().tolist() == [value for row in order for value in Q[row][::-1]]
+
+
+def test_false_and_true_are_labels_and_not_positions():
+    frame = pd.DataFrame([[1, 2]], columns=[False, True])
+    assert flat_table(model([0], [True, False]), frame).tolist() == [2, 1]
+
+
 def test_labels_taken_by_position_are_announced(file, caplog):
     read_table(file("s,west,east\n1,0.5,-1.25\n2,2,3.5\n3,-4,0.125\n"), NUMBERED)
     assert "states 1, 2, 3 were taken, in order, as 0, 1, 2" in caplog.text
@@ -92,8 +132,8 @@ def test_terminal_states_and_illegal_pairs_may_be_left_out(file):
         ("state,a,a\nx,1,2\n", None, "a name of its own"),
         ("1.5,2,3\n4,5,6\n", model(range(3), range(2)), "shape"),
         ("state,left,right\nx,1,2\ny,3,4\n", NAMED, "State 'z', action 'left': .* no value"),
-        ("state,left,up\nx,1,2\ny,3,4\nz,5,6\n", NAMED, "the model has no action 'up'"),
-        ("state,v\nx,1\nw,2\nz,3\n", NAMED, "the model has no state 'w'"),
+        ("state,left,up\nx,1,2\ny,3,4\nz,5,6\n", NAMED, "action 'up', which the model has not"),
+        ("state,v\nx,1\nw,2\nz,3\n", NAMED, "state 'w', which the model has not"),
         ("state,v\nx,1\nz,3\n", NAMED, "no value for state 'y'"),
     ],
 )

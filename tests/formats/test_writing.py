@@ -1,14 +1,17 @@
 import csv
+import dataclasses
+import re
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import refq
 from refq import MDP, Log, RefqError, Step
-from refq.formats.logs import write_log
-from refq.formats.tables import write_table
-from refq.formats.writing import atomic, guard, unguard
+from refq.formats.logs import read_log, write_log
+from refq.formats.tables import read_table, write_table
+from refq.formats.writing import atomic
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(file, tmp_path):
@@ -42,21 +45,47 @@ def test_a_path_that_cannot_be_written(tmp_path, name, message):
         refq.save(refq.load("forest"), tmp_path / name)
 
 
-@given(st.text("'=+-@ \t1a."))
-def test_the_guard_can_be_undone(text):
-    assert unguard(guard(text)) == text
+@settings(max_examples=25)
+@given(st.text("'=+-@;,|\"\t\n\r a1").map(str.strip).filter(re.compile(r"[^-1]").search))
+@example("=1+1")
+@example("'=a")
+@example('a;"=1')
+@example("a\t\t@b")
+@example("1|1")
+def test_a_label_stays_text_in_any_spreadsheet_and_comes_back(tmp_path_factory, label):
+    folder = tmp_path_factory.mktemp("labels")
+    mdp = MDP.from_transitions([(label, label, label, 1, 2.5)], 0.5, actions=[label, "b"])
+    log = dataclasses.replace(
+        Log.from_steps([Step(label, label, 2.5, label)]), actions=mdp.actions, legal=mdp.legal
+    )
+    for suffix in ".csv", ".tsv", ".jsonl":
+        write_log(log, folder / f"log{suffix}")
+        assert list(read_log(folder / f"log{suffix}")) == list(log)
+    for suffix in ".csv", ".tsv":
+        refq.save(mdp, folder / f"model{suffix}")
+        assert refq.load(folder / f"model{suffix}").to_transitions() == mdp.to_transitions()
+        write_table(folder / f"table{suffix}", [[2.5]], [label], [label])
+        table = read_table(folder / f"table{suffix}")
+        assert (table.states, table.actions, np.asarray(table)) == ([label], [label], 2.5)
+    for pattern, delimiter in ("*.csv", ","), ("*.?sv", ";"), ("*.?sv", "\t"):
+        for path in folder.glob(pattern):
+            with path.open(newline="") as lines:
+                cells = [cell for row in csv.reader(lines, delimiter=delimiter) for cell in row]
+            assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
 
 
-@pytest.mark.parametrize("label", ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=A1"])
-def test_no_writer_gives_a_spreadsheet_a_formula(tmp_path, label):
-    mdp = MDP.from_transitions([(label, label, label, 1, -2.5)], 0.5)
-    refq.save(mdp, tmp_path / "model.csv")
-    write_table(tmp_path / "table.csv", [[-2.5]], [label], [label])
-    write_log(Log.from_steps([Step(label, label, -2.5, label)]), tmp_path / "log.csv")
-    for path in tmp_path.iterdir():
-        cells = [cell for row in csv.reader(path.read_text().splitlines()) for cell in row]
-        assert [cell for cell in cells if cell.startswith(tuple("=+-@\t"))] == ["-2.5"]
-    assert refq.load(tmp_path / "model.csv") == mdp
+def test_negative_numbers_stay_numbers(tmp_path):
+    write_table(tmp_path / "q.csv", [[-2.5, -1e-9]], [-1], [(1, -2), "-a"])
+    text = """state\\action,"(1, -2)",'-a\n-1,-2.5,-1e-09\n"""
+    assert (tmp_path / "q.csv").read_text() == text
+
+
+@pytest.mark.parametrize("label", ["", "#N/A", "a\0", "a" * 200_000], ids=range(4))
+def test_a_label_that_could_not_be_read_back_is_not_written(file, label):
+    path = file("old")
+    with pytest.raises(RefqError, match=r"\.json"):
+        refq.save(MDP.from_transitions([(label, 0, label, 1, 0)], 0.5), path)
+    assert path.read_text() == "old"
 
 
 def test_labels_that_text_would_merge_are_not_written(tmp_path):
