@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from refq.compiled import entry, jitable
 from refq.kernel.bellman import Model
 
+Mask = NDArray[np.bool_]
+
 
 class Graph(NamedTuple):
     """Each pair's state, and for each state (the extra one too) the pairs that may lead to it."""
@@ -23,15 +25,11 @@ def graph_of(model: Model[Any], successor: Any) -> Graph:
 
 
 def search_backward(
-    graph: Graph, allowed: NDArray[np.bool_], roots: NDArray[np.intp]
-) -> NDArray[np.int64]:
-    """For each state, an allowed pair that may move it nearer to the roots, or −1."""
-    return entry(search)(graph, allowed, roots, len(roots))[1][:-1]
-
-
-def ends_of(model: Model[Any]) -> NDArray[np.intp]:
-    """The terminal states and the extra state."""
-    return np.append(np.flatnonzero(np.diff(np.asarray(model.first_pair)) == 0), model.n_states)
+    graph: Graph, allowed: Mask, roots: NDArray[np.intp]
+) -> tuple[NDArray[np.uint32], NDArray[np.int64], int]:
+    """`search` from all the roots at once. The extra state gets no pair."""
+    order, via, depth = entry(search)(graph, allowed, roots, len(roots))
+    return order, via[:-1], depth
 
 
 @jitable

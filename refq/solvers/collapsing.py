@@ -1,7 +1,8 @@
-"""Removing the loops that pay nothing, for γ = 1.
+"""Merging sets of states into one, for γ = 1.
 
-Within such a loop every state reaches every other for free, so all have one value. Each loop
-becomes one state, with all the ways out of it and one more action: to stay for ever, for 0.
+Within a loop that pays nothing every state reaches every other for free, so all have one value.
+`collapse` makes each such loop one state, with all the ways out of it and one more action: to stay
+for ever, for 0.
 """
 
 from typing import Any, NamedTuple
@@ -9,65 +10,54 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.model.assembly import spans
-from refq.model.components import free_components
-from refq.model.reachability import Graph, graph_of, search_backward
+from refq.compiled import entry
+from refq.kernel.bellman import Model
+from refq.model.components import end_components, pairs_paying
+from refq.model.reachability import Graph, Mask, search_backward
 from refq.solvers.problems import Derived, Pairs, Problem, packed
+from refq.solvers.routes import Routes
 
 
-class Collapsed(NamedTuple):
-    """A model without free loops, and how it stands for the original.
+class Merged(NamedTuple):
+    """A problem in which each state of another, with `graph`, is merged into `home[state]`.
 
-    Each state is merged into the state `home[state]`; the others of its loop lose their actions.
-    `origin` is each new pair's original one, or −1 for staying. `free` marks the pairs removed.
+    A home has the pairs of all its states, less those `dropped`; the other states have none.
+    `origin` is each new pair's original one, or −1 for staying.
     """
 
     problem: Problem
-    home: NDArray[np.integer]
-    origin: Pairs
-    free: NDArray[np.bool_]
     graph: Graph
+    home: NDArray[np.int64]
+    dropped: Mask
+    origin: Pairs
 
     def expand(self, choice: Pairs) -> Pairs:
-        """The original model's policy: in each loop, walk to the chosen way out, or stay."""
+        """The policy before `collapse`: in each loop, walk to the chosen way out, or stay."""
         expanded = np.full(len(choice), -1)
-        # Any free pair stays in its loop.
-        expanded[self.graph.pair_state[self.free]] = np.flatnonzero(self.free)
+        # Any dropped pair stays in its loop.
+        expanded[self.graph.pair_state[self.dropped]] = self.dropped.nonzero()[0]
         taken = self.origin[choice[choice >= 0]]
         taken = taken[taken >= 0]
-        exits = self.graph.pair_state[taken]
-        via = search_backward(self.graph, self.free, exits.astype(np.intp))
+        exits = self.graph.pair_state[taken].astype(np.intp)
+        _, via, _ = search_backward(self.graph, self.dropped, exits)
         expanded = np.where(via >= 0, via, expanded)
         expanded[exits] = taken
         return expanded
 
 
-def collapse(problem: Problem) -> Collapsed:
-    """Merge each maximal end component that pays nothing into one state."""
-    model: Any = problem.floats
-    graph = graph_of(model, problem.digest.successor)
-    free, label = free_components(model, problem.digest.successor, graph)
-    if not free.any():
-        return Collapsed(problem, np.arange(len(label)), np.arange(len(free)), free, graph)
-    home = np.unique(label, return_index=True)[1][label]
-    loops = np.unique(home[graph.pair_state[free]])
+def collapse(routes: Routes) -> Merged | None:
+    """Merge each maximal end component that pays nothing, if there is one."""
+    if np.asarray(routes.problem.digest.mean_reward).all():
+        return None
+    free, home = end_components(routes.graph, pairs_paying(routes.problem.floats, 0.0, 0.0))
+    return merge(routes, home, free, may_stay=True) if free.any() else None
 
-    # Staying is a copy of one added pair, whose one outcome is added after the others.
-    n_pairs, n_outcomes = len(free), len(model.next_state)
-    owner = np.concatenate([home[graph.pair_state[~free]], loops])
-    pairs = np.append(np.flatnonzero(~free), np.full(len(loops), n_pairs))
-    pairs = pairs[np.argsort(owner, kind="stable")]
-    first_outcome = np.append(model.first_outcome, n_outcomes + 1).astype(np.int64)
-    outcomes = spans(first_outcome, pairs)
-    floats = packed(
-        model.gamma,
-        np.bincount(owner, minlength=model.n_states),
-        np.diff(first_outcome)[pairs],
-        np.append(model.probability, 1.0)[outcomes],
-        np.append(model.reward, 0.0)[outcomes],
-        home[np.append(model.next_state, 0)[outcomes]],
-        np.append(model.terminated, True)[outcomes],
-    )
+
+def merge(routes: Routes, home: NDArray[np.int64], dropped: Mask, *, may_stay: bool) -> Merged:
+    """If `may_stay`, each home that loses a pair gets one that ends for 0."""
+    problem = routes.problem
+    origin, counts = entry(_pairs_by_home)(routes.graph.pair_state, home, dropped, may_stay)
+    lengths, outcomes, *columns = entry(_outcomes_of)(problem.floats, origin, home)
 
     def exact_numbers() -> tuple[Any, list[Any], list[Any]]:
         exact: Any = problem.exact
@@ -75,5 +65,45 @@ def collapse(problem: Problem) -> Collapsed:
         probability, reward = [*exact.probability, one], [*exact.reward, one - one]
         return one, [probability[o] for o in kept], [reward[o] for o in kept]
 
-    derived = Derived(floats, problem.slack, False, exact_numbers)
-    return Collapsed(derived, home, np.where(pairs == n_pairs, -1, pairs), free, graph)
+    derived = Derived(packed(1.0, counts, lengths, *columns), problem.slack, False, exact_numbers)
+    return Merged(derived, routes.graph, home, dropped, origin)
+
+
+def _pairs_by_home(pair_state: Any, home: Any, dropped: Any, may_stay: bool) -> tuple[Any, Any]:
+    """`Merged.origin` by a counting sort, and how many pairs each state has."""
+    counts, stays, at = np.zeros(len(home), np.int64), np.zeros(len(home), np.int64), 0
+    for pair, state in enumerate(pair_state):
+        counts[home[state]] += not dropped[pair]
+        stays[home[state]] |= may_stay and dropped[pair]
+    origin, following = np.empty(len(dropped), np.int64), np.empty(len(home), np.int64)
+    for state in range(len(home)):
+        counts[state] += stays[state]
+        following[state] = at
+        at += counts[state]
+        if stays[state]:
+            origin[at - 1] = -1
+    for pair, state in enumerate(pair_state):
+        if not dropped[pair]:
+            origin[following[home[state]]] = pair
+            following[home[state]] += 1
+    return origin[:at], counts[:-1]
+
+
+def _outcomes_of(model: Model[Any], origin: Any, home: Any) -> tuple[Any, ...]:
+    """How many each pair has, each one's original or −1, and their columns as in `Model`."""
+    room, at = model.first_outcome[-1], 0
+    lengths, outcomes = np.empty(len(origin), np.int64), np.empty(room, np.int64)
+    chance, reward = np.empty(room), np.empty(room)
+    to, ends = np.empty(room, np.uint32), np.empty(room, np.bool_)
+    for i, pair in enumerate(origin):
+        start = at
+        if pair < 0:
+            outcomes[at], chance[at], reward[at], to[at], ends[at] = -1, 1.0, 0.0, 0, True
+            at += 1
+        else:
+            for o in range(model.first_outcome[pair], model.first_outcome[pair + 1]):
+                outcomes[at], chance[at], reward[at] = o, model.probability[o], model.reward[o]
+                to[at], ends[at] = home[model.next_state[o]], model.terminated[o]
+                at += 1
+        lengths[i] = at - start
+    return lengths, outcomes[:at], chance[:at], reward[:at], to[:at], ends[:at]

@@ -1,5 +1,6 @@
 """Solving (I − γP) x = b for a policy's transition matrix P, in floats."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,30 @@ from refq.kernel.bellman import Digest, Model
 from refq.solvers.problems import FloatProblem, Floats, Pairs
 
 _DENSE_STATES = 150
-_WIDEST_BAND = 100
+_WIDEST_BAND = 60
 _KRYLOV_STEPS = 250
+_ALMOST_ONE = 1 - 2.0**-40
 
 
 class PolicySystems:
     """Picks a method by the model's shape, and remembers when Krylov iteration has failed.
 
     Elimination suits chains and grids but fills in on well-connected models, which are the ones
-    that Krylov iteration solves quickly.
+    that Krylov iteration solves quickly. For γ = 1 it discounts very slightly, so that no system
+    is singular. Callers solve for corrections, which makes up for that.
     """
 
     def __init__(self, problem: FloatProblem, eliminate: bool = False) -> None:
         self._problem = problem
+        self._gamma = problem.floats.gamma if problem.floats.gamma < 1 else _ALMOST_ONE
         self._eliminate = eliminate
 
     def solve(self, choice: Pairs, b: Floats) -> Floats:
-        """x, for the policy that takes the pairs `choice`. It is NaN if the system is singular."""
+        """x for the pairs `choice`, or NaN if that fails. `b` must be 0 at terminal states."""
         model, n = self._problem.floats, len(b)
-        first, column, weight, below, above = entry(_system)(model, self._problem.digest, choice)
+        first, column, weight, below, above = entry(_system)(
+            model, self._problem.digest, self._gamma, choice
+        )
         try:
             if n <= _DENSE_STATES:
                 row = np.arange(n).repeat(first[1:] - first[:-1])
@@ -35,7 +41,7 @@ class PolicySystems:
                 return np.asarray(np.linalg.solve(matrix, b))
             if below + above <= _WIDEST_BAND and n * (below + above) <= 20 * len(weight) + 10**6:
                 return _banded(first, column, weight, below, above, b)
-            return self._sparse(first, column, weight, b)
+            return np.where(choice >= 0, self._sparse(first, column, weight, b), b)
         except (np.linalg.LinAlgError, RuntimeError):
             return np.full(n, np.nan)
 
@@ -43,6 +49,7 @@ class PolicySystems:
         from scipy.sparse import csr_array
 
         matrix = csr_array((weight, column, first), shape=(len(b), len(b)))
+        self._eliminate = self._eliminate or _is_like_a_grid(first, column)
         upstream = entry(_upstream_states)(first, column)
         if 2 * len(upstream) < len(b):
             return self._coupled(matrix, b)
@@ -64,8 +71,16 @@ class PolicySystems:
             if np.linalg.norm(matrix @ x - b / scale) <= 2 * precision * np.linalg.norm(b / scale):
                 return np.asarray(x * scale)
             self._eliminate = True
-        # I − γP is diagonally dominant, so it needs no pivoting.
-        return np.asarray(splu(matrix.tocsc(), diag_pivot_thresh=0.0).solve(b))
+        # I − γP is diagonally dominant, so it needs no pivoting, and too sparse for dense blocks.
+        factors = splu(matrix.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=1)
+        return np.asarray(factors.solve(b))
+
+
+def _is_like_a_grid(first: Any, column: Any) -> bool:
+    """Whether all moves are about as short as in a square grid, except those to a few states."""
+    n = len(first) - 1
+    is_far = np.abs(np.arange(n).repeat(np.diff(first)) - column) > 2 * math.sqrt(n)
+    return bool(np.count_nonzero(np.bincount(column[is_far])) <= 4 * math.sqrt(n))
 
 
 def _banded(first: Any, column: Any, weight: Floats, below: int, above: int, b: Floats) -> Floats:
@@ -77,7 +92,9 @@ def _banded(first: Any, column: Any, weight: Floats, below: int, above: int, b: 
     return np.asarray(solve_banded((below, above), bands, b, check_finite=False))
 
 
-def _system(model: Model[Any], digest: Digest[Any], choice: Any) -> tuple[Any, Any, Any, int, int]:
+def _system(
+    model: Model[Any], digest: Digest[Any], gamma: float, choice: Any
+) -> tuple[Any, Any, Any, int, int]:
     """I − γP as compressed rows, and how far it reaches below and above the diagonal."""
     n = room = model.n_states
     for pair in choice:
@@ -92,8 +109,8 @@ def _system(model: Model[Any], digest: Digest[Any], choice: Any) -> tuple[Any, A
         if pair >= 0:
             for outcome in range(model.first_outcome[pair], model.first_outcome[pair + 1]):
                 successor = digest.successor[outcome]
-                if successor < n:
-                    column[at], weight[at] = successor, -model.gamma * model.probability[outcome]
+                if successor < n and choice[successor] >= 0:
+                    column[at], weight[at] = successor, -gamma * model.probability[outcome]
                     at += 1
                     below, above = max(below, state - successor), max(above, successor - state)
     first[n] = at

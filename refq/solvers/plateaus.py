@@ -1,68 +1,42 @@
-"""An upper bound on V* at γ = 1, where a policy can wander almost for ever at no cost.
+"""An upper bound on V* at γ = 1, where a policy can wander almost for ever at almost no cost.
 
-If every loop loses, then V* ≤ u for any u that no backup exceeds. On a plateau of equal values the
-kernel's allowance cannot show that, so here a backup is summed as differences from u(s), which are
-then exactly 0. Values are raised in whole steps, which makes plateaus. Tested, not proved.
+A ceiling must fall by a rounding allowance at every step, so it is useless where the end can be
+put off for 10³⁰ steps, as on a large FrozenLake with few holes. There the values form a plateau.
+We merge each plateau into one state, drop the pairs that stay within it and have no outcome that
+pays, find a ceiling of that smaller model, and give each state the value u of its home.
+
+This is sound whichever states are merged. The exact backup of u by a pair that was kept is that of
+the merged model, so it is strictly below u. That by a dropped pair is at most u, as its successors
+share one value and its exact probabilities sum to 1; no rounding enters. A loop with a kept pair
+therefore loses. So does a loop of dropped pairs, as none pays and the model has no free loop. The
+rest is the argument in `brackets`. Tested, not proved.
 """
 
 import math
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from refq.compiled import entry
 from refq.kernel.bellman import Digest, Model
-from refq.kernel.certificate import ROUNDING
-from refq.solvers.problems import FloatProblem, Floats
-
-_STEP_BITS = (34, 28, 22, 16)
-_WORK_FOR_A_STEP_SIZE = 100_000_000
-_UNDERFLOW = 2.0**-900
+from refq.model.components import pairs_leaving, pairs_paying, strong_parts
+from refq.solvers.collapsing import Merged, merge
+from refq.solvers.problems import Floats
+from refq.solvers.routes import Routes
 
 
-def ceiling_above(problem: FloatProblem, v: Floats, order: NDArray[np.uint32]) -> Floats | None:
-    """Raise `v` at the live states `order`, in ever coarser steps, until no backup exceeds it."""
-    model, digest, u = problem.floats, problem.digest, v
-    scale = float(np.abs(v).max()) + digest.largest_reward
-    if not 1e-100 < scale < 1e100:
+def merge_plateaus(routes: Routes, v: Floats, flatness: float) -> Merged | None:
+    """Merge states that reach each other by steps in which `v` and the reward are that flat."""
+    model, graph = routes.problem.floats, routes.graph
+    flat = pairs_paying(model, -flatness, 0.0)
+    entry(_keep_level, allocates=False)(model, routes.problem.digest, v, flatness, flat)
+    if not flat.any():
         return None
-    # A term has the errors of its probability and reward, of three operations, and of the sum.
-    share = 2 * (problem.slack + digest.longest_row + 4) * ROUNDING
-    sweeps = min(max(_WORK_FOR_A_STEP_SIZE // int(model.first_outcome[-1]), 500), 50_000)
-    for bits in _STEP_BITS:
-        step = math.ldexp(1, math.frexp(scale)[1] - bits)
-        u = np.ceil(u / step) * step
-        if entry(_raise_values)(model, digest, order, u, step, share, sweeps):
-            return u if np.isfinite(u).all() else None
-    return None
+    home = strong_parts(graph, flat)
+    dropped = pairs_paying(model, -math.inf, 0.0) & ~pairs_leaving(graph, home)
+    return merge(routes, home, dropped, may_stay=False) if dropped.any() else None
 
 
-def _raise_values(
-    model: Model[Any],
-    digest: Digest[Any],
-    order: Any,
-    u: Any,
-    step: float,
-    share: float,
-    sweeps: int,
-) -> bool:
-    """True once a whole sweep finds no backup that may exceed `u`."""
-    for count in range(sweeps):
-        raised = False
-        for i in range(len(order)):
-            state = order[len(order) - 1 - i if count % 2 else i]
-            for pair in range(model.first_pair[state], model.first_pair[state + 1]):
-                excess = error = 0.0
-                for outcome in range(model.first_outcome[pair], model.first_outcome[pair + 1]):
-                    p, reward = model.probability[outcome], model.reward[outcome]
-                    rise = u[digest.successor[outcome]] - u[state]
-                    size = abs(reward) + abs(rise)
-                    excess += p * (reward + rise)
-                    error += share * p * size + _UNDERFLOW * (size + (size > 0))
-                if not excess + error <= 0:
-                    u[state] += step * np.ceil((excess + error) / step)
-                    raised = True
-        if not raised:
-            return True
-    return False
+def _keep_level(model: Model[Any], digest: Digest[Any], v: Any, flatness: float, flat: Any) -> None:
+    for state in range(model.n_states):
+        for pair in range(model.first_pair[state], model.first_pair[state + 1]):
+            for outcome in range(model.first_outcome[pair], model.first_outcome[pair + 1]):
+                flat[pair] &= abs(v[digest.successor[outcome]] - v[state]) <= flatness

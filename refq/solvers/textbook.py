@@ -59,7 +59,7 @@ def evaluate_in_place(
         q = backed_up(problem, v)
         residual = np.where(choice >= 0, q[choice] - v[:-1], 0.0)
         size = np.abs(residual).max()
-        if not rounding_noise(problem, v) < size < last:
+        if not rounding_noise(problem, v) < size < last / 2:
             return q
         v[:-1] += systems.solve(choice, residual)
         last = size
