@@ -23,6 +23,7 @@ from refq.model.column_names import role_of, simplified
 from refq.model.matching import matches
 from refq.model.mdp import MDP
 
+_ACTIONS = ("action", "actions", "actionstate", "actionsstates")
 _ENTRIES = (*STATE_VALUES, "q", "qsa", "qvalue", "qstar")
 
 
@@ -30,10 +31,16 @@ def read_csv_table(path: Path, mdp: MDP | None, decimal: str | None, verbatim: b
     """The table in a file. A model settles whether the first row and column are labels."""
     sheet = read_table_sheet(path, None if mdp is None else mdp.n_states, decimal)
     roles = [role_of(name) for name in sheet.header]
-    entries = [at for at, name in enumerate(sheet.header) if simplified(name) in _ENTRIES]
+    names = [simplified(name) for name in sheet.header]
+    entries = [at for at, name in enumerate(names) if name in _ENTRIES]
+    # pandas writes 0 above a stacked frame's entries.
+    if names == ["state", "action", "0"]:
+        entries = [2]
     if "state" in roles and "action" in roles and len(entries) == 1 and not _has_corner(sheet):
         columns = roles.index("state"), roles.index("action"), entries[0]
         return _from_entries(sheet, *columns, decimal, verbatim)
+    if names[0] in _ACTIONS and not {*names} & {*STATES}:
+        raise FormatError("its rows are actions. Transpose it, to one row a state.")
     return _from_rows(sheet, mdp, decimal, verbatim)
 
 
@@ -104,16 +111,15 @@ def _state_column(sheet: Sheet, mdp: MDP | None) -> int | None:
             )
         notice(sheet.path, f"the column {shown(sheet.header[column])} was taken as the states.")
         return column
-    return (
-        0
-        if mdp is not None and width == mdp.n_actions + 1 and not _is_action(names[0], mdp)
-        else None
-    )
+    has_spare_column = mdp is not None and width == mdp.n_actions + 1
+    return 0 if has_spare_column and not _is_action(names[0], mdp) else None
 
 
 def _value_columns(sheet: Sheet, labels: int | None) -> list[int]:
     """All other columns, but for those with a name and only words, such as the best action."""
-    columns = [column for column in range(len(sheet.header)) if column != labels]
+    # Before the column of states, pandas may have put an index of its own, with no name.
+    first = 1 if labels and not sheet.header[0] else 0
+    columns = [column for column in range(first, len(sheet.header)) if column != labels]
     words = [
         column
         for column in columns

@@ -28,6 +28,7 @@ _KEYS = ("format", "version", "gamma", "states", "actions", "start", "grid", "tr
 _NUMBERS, _PLAIN_LABELS = {str, int, float}, {str, int}
 _TRANSITION = "[state, action, next_state, probability, reward, terminated]"
 _OUTCOME = "[probability, next_state, reward, terminated]"
+_NEITHER = f'this is neither refq\'s format, which has "format": "{FORMAT}", nor Gymnasium\'s P'
 
 
 def read_json_model(path: Path, gamma: Any, normalize: bool) -> MDP:
@@ -49,7 +50,7 @@ def read_json_model(path: Path, gamma: Any, normalize: bool) -> MDP:
     if "states" not in options:
         if pair := twins(mdp.states):
             raise FormatError(
-                f"the states {listed(pair)} differ only by case, spacing or spelling. "
+                f"the states {listed(pair)} differ only by case, spacing or punctuation. "
                 'Write them alike or, if they are different, list both under "states".'
             )
         announce_terminal_states(mdp, path)
@@ -154,8 +155,8 @@ def _gymnasium_rows(document: Any) -> tuple[list[tuple[Any, ...]], dict[str, Any
                         rows.append((state, action, to, p, reward, ends))
                     case _:
                         raise FormatError(
-                            f"P[{shown(state)}][{shown(action)}] must be a list of {_OUTCOME}, "
-                            f"and has {shown(outcome)}."
+                            f"{_NEITHER}: P[{shown(state)}][{shown(action)}] must be a list of "
+                            f"{_OUTCOME}, and has {shown(outcome)}."
                         )
     if any(row[2] not in by_state for row in rows):
         return rows, {}
@@ -166,10 +167,7 @@ def _entries(value: Any, name: str) -> dict[Hashable, Any]:
     if isinstance(value, list):
         return dict(enumerate(value))
     if not isinstance(value, dict):
-        raise FormatError(
-            f'this is neither refq\'s format, which has "format": "{FORMAT}", nor Gymnasium\'s '
-            f"P[state][action]: {name} is {shown(value)}."
-        )
+        raise FormatError(f"{_NEITHER}: {name} is {shown(value)}.")
     return keyed_by_label(value)
 
 

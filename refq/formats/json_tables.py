@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +108,7 @@ def _number(value: Any) -> Any:
         return -math.inf if value is None else value
     if isinstance(value, str) and re.fullmatch(r"[+-]?(inf|infinity|nan)", value.lower()):
         return float(value)
-    if isinstance(value, bool | list | dict):
-        raise ModelError(f"{shown(value)} is not a number.")
-    return exact(value)
+    with suppress(ModelError):
+        if not isinstance(value, bool):
+            return exact(value)
+    raise FormatError(f"{shown(value)} is not a number.")

@@ -20,6 +20,7 @@ Indices = NDArray[np.int32]
 
 _PLAIN_INTEGER = r"^[ \t]*(0|-?[1-9][0-9]{0,17})[ \t]*$"
 _ORDINARY = r"^[A-Za-z]([ -~]*[!-~])?$"
+_PRINTED_NUMBER = r"^(np\.|array|tensor)"
 _NOTHING = ("", "none", "null", "nan", "na", "n/a")
 _TOTAL = re.compile(r"(?i)\s*((grand )?totals?|sum):?\s*")
 _OPTION = "--verbatim-labels (verbatim_labels=True in Python)"
@@ -47,7 +48,10 @@ def read_labels(
         labels, merged = _sorted(pc.ascii_trim_whitespace(texts).cast(pa.int64()).to_numpy())
     else:
         # Nearly all text is its own label. Only the rest takes the time of Python.
-        unusual = np.flatnonzero(pc.invert(pc.match_substring_regex(texts, _ORDINARY))).tolist()
+        ordinary = pc.and_not(
+            *(pc.match_substring_regex(texts, pattern) for pattern in (_ORDINARY, _PRINTED_NUMBER))
+        )
+        unusual = np.flatnonzero(pc.invert(ordinary)).tolist()
         respelled = _parsed(texts.take(pa.array(unusual, pa.int64())).to_pylist(), verbatim)
         # Before the labels are Python's objects, so that the two peaks of memory do not add up.
         suspects = [] if verbatim else _suspects(texts, unusual, respelled)
@@ -65,7 +69,8 @@ def read_labels(
             raise sheet.cell_error(
                 *second,
                 f"differs from {shown(pair[0])} in line {sheet.line_of(first[0])} only by case, "
-                f"spacing or spelling. Write them alike or, if they are different, pass {_OPTION}.",
+                f"spacing or punctuation. Write them alike, remove a row that is commented out or, "
+                f"if they are different, pass {_OPTION}.",
             )
     return labels, np.split(merged[codes], len(columns))
 

@@ -57,8 +57,9 @@ def in_model_order(table: Table, mdp: MDP, path: Path) -> Table:
         values = values[:, 0]
     sizes = (mdp.n_states, mdp.n_actions)[: values.ndim]
     has_labels = table.states is not None or table.actions is not None
-    if not has_labels and values.shape != sizes:
-        hint = " Transpose it." if values.shape[::-1] == sizes else ""
+    is_transposed = values.shape[::-1] == sizes
+    if values.shape != sizes and (is_transposed or not has_labels):
+        hint = " Transpose it." if is_transposed else ""
         raise FormatError(
             f"the table has the shape {values.shape}, but the model has {mdp.n_states:,} states "
             f"and {mdp.n_actions:,} actions.{hint}"

@@ -20,8 +20,8 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!
 _PADDED_WITH_ZEROS = re.compile(r"-?0[0-9]+")
 _PARTS = r"(\s*(0|-?[1-9][0-9]{0,29})\s*,)+(\s*(0|-?[1-9][0-9]{0,29}))?\s*"
 _TUPLE = re.compile(rf"\({_PARTS}\)|\[{_PARTS}\]")
-# How NumPy prints an integer inside a tuple.
-_NUMPY_INTEGER = re.compile(rf"np\.u?int[0-9]{{1,2}}\(({_INTEGER})\)")
+# How NumPy and PyTorch print one integer.
+_WRAPPED = re.compile(rf"(?:np\.u?int[0-9]{{1,2}}|array|tensor)\(\[?({_INTEGER})\]?\)")
 
 
 def parse_labels(texts: Sequence[str]) -> list[Hashable]:
@@ -34,10 +34,12 @@ def parse_labels(texts: Sequence[str]) -> list[Hashable]:
     for at, text in enumerate(labels):
         if not text.isascii():
             text = labels[at] = unicodedata.normalize("NFC", text)
-        first = text[:1]
-        if first in "([" and _TUPLE.fullmatch(bare := _NUMPY_INTEGER.sub(r"\1", text)):
-            labels[at] = tuple(map(int, re.findall(_INTEGER, bare)))
-        elif first in "-0123456789" and NUMBER.fullmatch(text):
+        if "(" in text:
+            text = _WRAPPED.sub(r"\1", text)
+        if _TUPLE.fullmatch(text):
+            labels[at] = tuple(map(int, re.findall(_INTEGER, text)))
+        elif NUMBER.fullmatch(text):
+            labels[at] = text
             numbers.append(at)
     values = [_whole_number(labels[at]) for at in numbers]
     if None not in values:
@@ -47,7 +49,7 @@ def parse_labels(texts: Sequence[str]) -> list[Hashable]:
 
 
 def _whole_number(text: str) -> int | None:
-    if "." not in text:
+    if text.lstrip("-").isdigit():
         return None if _PADDED_WITH_ZEROS.fullmatch(text) else int(text)
     value = Fraction(text)
     return value.numerator if value.denominator == 1 else None

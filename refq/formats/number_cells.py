@@ -23,6 +23,15 @@ _DECIMAL = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _FRACTION = r"^[+-]?[0-9]+/0*[1-9][0-9]*$"
 # Between thousands: a space, a no-break or thin space, or the Swiss apostrophe.
 _GAPS = " \u00a0\u2009\u202f'’"
+_FRACTION_SIGNS = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"}
+# A character that is quick to look for, a pattern that holds it, and what replaces the pattern.
+_RESPELLINGS = (
+    ("%", " ?%$", "e-2"),
+    (" ", " */ *", "/"),
+    *((dash, dash, "-") for dash in "−–"),
+    *((sign, f"^(-?){sign}$", rf"\1{fraction}") for sign, fraction in _FRACTION_SIGNS.items()),
+)
+_DATE = re.compile(r"\d\d?[-. ]+[^\W\d]{3}.*|[^\W\d]{3}[-. ]+\d+|\d{1,4}([-/.])\d\d?\1\d{1,4}")
 _TRUE = re.compile(r"true|t|yes|y|wahr|vrai|verdadero|1([.,]0*(e\+00)?)?")
 _FALSE = re.compile(r"false|f|no|n|falsch|faux|falso|0([.,]0*(e\+00)?)?|")
 
@@ -213,8 +222,8 @@ def _ungrouped(sheet: Sheet, column: int, text: Cells, mark: str) -> Cells:
 
 
 def _plain(text: Cells, blank: str | None) -> Cells:
-    """Without a typographic minus, a percent sign, or spaces around the slash of a fraction."""
-    for sign, pattern, replacement in ("−", "−", "-"), ("%", " ?%$", "e-2"), (" ", " */ *", "/"):
+    """Without a percent sign, spaces around a slash, or the marks that autocorrection makes."""
+    for sign, pattern, replacement in _RESPELLINGS:
         if any_true(pc.match_substring(text, sign)):
             text = pc.replace_substring_regex(text, pattern, replacement)
     return text if blank is None else pc.if_else(pc.equal(text, ""), blank, text)
@@ -229,6 +238,8 @@ def _decimals_and_fractions(
         written = sheet.columns[column][row].as_py().strip()
         if looks_like_number(written) and re.match(_spelling(_other(mark)), written):
             cause = f"is not a number here, where the decimal mark is {shown(mark)}."
+        elif _DATE.fullmatch(written):
+            cause = "is a date. To keep a fraction in a spreadsheet, format its cell as text first."
         raise sheet.cell_error(row, column, cause)
     is_fraction = pc.match_substring(text, "/")
     floats = _cast(pc.if_else(is_fraction, "0", text)).copy()

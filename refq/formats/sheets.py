@@ -75,6 +75,8 @@ def head(path: Path, delimiter: str) -> list[Row]:
         # np.savetxt starts its header with "# ".
         if delimiter == " " and row.cells[0] == "#" and len(row.cells) > 1:
             del row.cells[0]
+        else:
+            row.cells[0] = row.cells[0].removeprefix("# ")
     return rows
 
 
@@ -155,7 +157,7 @@ def _fitted(path: Path, row: Row, width: int) -> list[str]:
         return cells
     if len(cells) > width >= filled_width(cells):
         return cells[:width]
-    hint = "Put quotes around a cell that holds the separator."
+    hint = "Name every column, and put quotes around a cell that holds the separator."
     if len(cells) < width:
         hint = "Remove it if it is a note, or else complete it."
         if "\n" in cells[-1] or "\r" in cells[-1]:

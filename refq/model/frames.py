@@ -1,6 +1,7 @@
 """Arrays that carry their own labels, such as frames or tables from files, in a model's order."""
 
 import logging
+import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -14,6 +15,8 @@ from refq.model.matching import matches
 from refq.model.numbers import as_array
 
 Labels = Sequence[Hashable]
+
+_NUMBERED = re.compile(r"([^0-9+-]*)([0-9]{1,9})([^0-9]*)")
 
 
 def is_series(value: Any) -> bool:
@@ -52,7 +55,7 @@ def places(
 ) -> list[int]:
     """The model's index for each of `count` rows or columns with the labels `own`, or with none.
 
-    `notify` is told if labels other than indices are taken in order.
+    `notify` is told of labels that are placed although they are neither indices nor the model's.
     """
     indices = list(range(len(known)))
     if own is None:
@@ -75,15 +78,37 @@ def places(
         if len(set(found)) < count:
             raise ModelError(f"The table lists the same {kind} twice.")
         return found
-    is_numbered, are_foreign = known == range(count), set(found) == {-1}
-    counts_from_one = given == [index + 1 for index in indices] and (is_numbered or are_foreign)
-    # Gymnasium only numbers its actions, and people write "left" and "right" above them.
-    names_actions = kind == "action" and is_numbered and are_foreign
-    if not (counts_from_one or names_actions):
+    are_foreign = set(found) == {-1}
+    order = None
+    if known == range(count):
+        order = _by_number(given)
+        # Gymnasium only numbers its actions, and people write "left" and "right" above them.
+        if order is None and kind == "action" and are_foreign and not _were_sorted(given):
+            order = indices
+    elif are_foreign and given == [index + 1 for index in indices]:
+        order = indices
+    if order is None:
         raise ModelError(
             f"The table has the {kind} {shown(given[found.index(-1)])}, which the model has not. "
             f"Give it the model's {kind}s, {listed(known)}, or no labels."
         )
     if notify is not None:
-        notify(f"its {kind}s {listed(given)} were taken, in order, as {listed(known)}.")
-    return indices
+        notify(f"its {kind}s {listed(given)} were taken as {listed([known[i] for i in order])}.")
+    return order
+
+
+def _by_number(given: Labels) -> list[int] | None:
+    """The places of labels that count from 0 or 1 in any order, such as a2, a0, a1."""
+    parts = [_NUMBERED.fullmatch(str(label)) for label in given]
+    numbers = [int(part[2]) for part in parts if part]
+    if len(numbers) < len(given) or len({(part[1], part[3]) for part in parts if part}) != 1:
+        return None
+    first = min(min(numbers), 1)
+    order = [number - first for number in numbers]
+    return order if sorted(order) == list(range(len(given))) else None
+
+
+def _were_sorted(names: Labels) -> bool:
+    """A pivot table puts names in the order of the alphabet, and so loses the order they had."""
+    texts = [str(name).casefold() for name in names]
+    return len(texts) > 2 and texts == sorted(texts)

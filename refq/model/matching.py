@@ -7,9 +7,11 @@ from fractions import Fraction
 
 from refq.model.labels import plain, positions
 
-NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30}([eE][+-]?[0-9]{1,2})?)?")
+# R writes 100000 as 1e+05. With no point and no sign, as in 1e5, a label may be a code.
+NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30}([eE][+-]?[0-9]{1,2})?|[eE]\+[0-9]{1,2})?")
 _SIGNED = re.compile(r"[+-]?[0-9]{1,30}")
 _COLOR = re.compile("\x1b\\[[0-9;]*m")
+_QUOTED_OR_COMMENTED = re.compile(r"""["'“„‘](.+)["'”“’]|#+(.+)""")
 _SPACE_OUTSIDE_DIGITS = re.compile(r"(?<![0-9]) | (?![0-9])")
 
 
@@ -51,12 +53,14 @@ def likeness(label: Hashable) -> Hashable:
     if not text.isidentifier():
         # "1 11" and "11 1" are different cells of a grid.
         text = _SPACE_OUTSIDE_DIGITS.sub("", " ".join(text.split()))
+        if marked := _QUOTED_OR_COMMENTED.fullmatch(text):
+            text = marked[1] or marked[2]
         if text.endswith(".") and text.count(".") == 1:
             text = text[:-1]
-        if "." in text and NUMBER.fullmatch(text):
-            return Fraction(text)
         if _SIGNED.fullmatch(text):
             return int(text)
+        if NUMBER.fullmatch(text):
+            return Fraction(text)
     return text
 
 

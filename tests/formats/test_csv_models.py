@@ -67,6 +67,7 @@ SAME = {
     "percent": CLEAN.replace("0.75", "75%").replace("0.25", "25 %"),
     "exponents": CLEAN.replace("0.75", "7.5E-01").replace("-1200", "-1.2e+3"),
     "typographic minus": CLEAN.replace("-", "−"),
+    "autocorrected": CLEAN.replace("-", "–").replace("0.75", "¾").replace("0.25", "¼"),
     "capitals": CLEAN.replace("true", "TRUE").replace("false", "FALSE"),
     "ones and blanks": CLEAN.replace("true", "1").replace("false", ""),
     "no successor at the end": CLEAN.replace("sail,storm,1,", "sail,,1,"),
@@ -86,6 +87,12 @@ REFUSED = [
         "\n\n" + CLEAN.replace("\nstorm,w", "\n\n,,,,,\nstorm,w").replace(",0,", ",,"),
         "line 9: the cell",
     ),
+    (CLEAN.replace("0.25", "04-Jan"), "line 3: '04-Jan' .* is a date"),
+    (CLEAN.replace("0.25", "01/04/25"), "line 3: '01/04/25' .* is a date"),
+    (CLEAN.replace("2.5", "2½"), "line 2: '2½' .* is not a number"),
+    (CLEAN + "# calm,wait,calm,1,9,false\n", "line 6: '# calm' .* commented out"),
+    ("s,a,sp,r\n0,0,0,5\n#0,1,0,2\n", "line 3: '#0' .* commented out"),
+    (CLEAN.replace("wait,calm", "wait,“calm”"), "line 5: '“calm”' .* differs from 'calm'"),
     (CLEAN.replace("true", "maybe"), "line 4: 'maybe' in column 'terminated'"),
     (CLEAN.replace("0.25", "-0.25"), "line 3: '-0.25' in column 'probability' is negative"),
     (CLEAN.replace("storm,1,-3", "storm,0.5,-3"), "line 4: State 'storm', action 'sail'.* 0.5,"),
@@ -131,6 +138,11 @@ def test_a_number_with_two_readings_needs_the_decimal_mark(file, row, as_point, 
         refq.load(path, 0.5)
     assert refq.load(path, 0.5, decimal="point").outcomes(0, 0)[0].reward == as_point
     assert refq.load(path, 0.5, decimal="comma").outcomes(0, 0)[0].reward == as_comma
+
+
+@pytest.mark.parametrize("text", ["1e+05", "np.int64(100000)", "tensor([100000])", "100000.0"])
+def test_an_integer_is_one_label_however_a_program_prints_it(file, text):
+    assert refq.load(file(f"s,a,sp,r\n100000,0,{text},1\n"), 0.5).states == (100_000,)
 
 
 def test_a_late_row_can_settle_the_decimal_mark(file):

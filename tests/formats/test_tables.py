@@ -36,6 +36,10 @@ LAYOUTS = [
     ('"left" "right"\n"1" 0.5 -1.25\n"2" 2 3.5\n"3" -4 0.125\n', Q),
     ("Run 7;;\n\nState;left;right;best\n0;1/2;-5/4;left\n1;2;3,5;right\n2;-4;0,125;right\n", Q),
     ("q,a,s\n3.5,1,1\n0.5,0,0\n-1.25,1,0\n2,0,1\n-4,0,2\n0.125,1,2\n", Q),
+    ("state,action,0\n0,0,0.5\n0,1,-1.25\n1,0,2\n1,1,3.5\n2,0,-4\n2,1,0.125\n", Q),
+    (",state,0,1\n0,2,-4,0.125\n1,0,0.5,-1.25\n2,1,2,3.5\n", Q),
+    ("# left,right\n0.5,-1.25\n2,3.5\n-4,0.125\n", Q),
+    ("# 0,1\n0.5,-1.25\n2,3.5\n-4,0.125\n", Q),
     ("0.5\n3.5\n0.125\n", V),
     ("value\n0,5\n3,5\n0,125\n", V),
     ("state,V\n2,0.125\n1,3.5\n0,0.5\n", V),
@@ -78,6 +82,8 @@ def test_labels_decide_the_order(file):
         ("xyz", [1, 2, 3], [0, 1, 2]),
         (range(3), [1, 2, 3], [0, 1, 2]),
         (range(3), ["2", "0", "1"], [1, 2, 0]),
+        (range(3), ["s2", "s0", "s1"], [1, 2, 0]),
+        (range(3), [3, 1, 2], [1, 2, 0]),
         ([2, 5, 9], [0, 1, 2], [0, 1, 2]),
         ([0, 1, "end"], [0, 1, 2], [0, 1, 2]),
         ([True, False, "end"], [False, True, "end"], [1, 0, 2]),
@@ -103,6 +109,11 @@ def test_a_frame_and_its_file_are_matched_alike(tmp_path, states, rows, order):
             assert read().tolist() == [value for row in order for value in Q[row][::-1]]
 
 
+def test_numbers_in_the_names_of_actions_decide_their_order(file):
+    table = read_table(file("state,action_1,action_0\n0,5,7\n"), model([0], range(2)))
+    assert table.values.tolist() == [[7, 5]]
+
+
 def test_false_and_true_are_labels_and_not_positions():
     frame = pd.DataFrame([[1, 2]], columns=[False, True])
     assert flat_table(model([0], [True, False]), frame).tolist() == [2, 1]
@@ -110,8 +121,8 @@ def test_false_and_true_are_labels_and_not_positions():
 
 def test_labels_taken_by_position_are_announced(file, caplog):
     read_table(file("s,west,east\n1,0.5,-1.25\n2,2,3.5\n3,-4,0.125\n"), NUMBERED)
-    assert "states 1, 2, 3 were taken, in order, as 0, 1, 2" in caplog.text
-    assert "actions 'west', 'east' were taken, in order, as 0, 1" in caplog.text
+    assert "states 1, 2, 3 were taken as 0, 1, 2" in caplog.text
+    assert "actions 'west', 'east' were taken as 0, 1" in caplog.text
 
 
 def test_terminal_states_and_illegal_pairs_may_be_left_out(file):
@@ -129,6 +140,9 @@ def test_terminal_states_and_illegal_pairs_may_be_left_out(file):
         ("state,a,b\nx,1,2\nx,3,4\n", None, "line 3: this row has the same state as line 2"),
         ("state,a,b\nx,n/a,2\ny,3,4\n", None, "line 2: 'n/a'"),
         ("state,v\nx,n/a\ny,3\n", None, "line 2: 'n/a'"),
+        ("action,0,1\n0,1.5,2\n1,3,4\n", None, "its rows are actions"),
+        (",0,1,2\n0,1.5,2,3\n1,4,5,6\n", NUMBERED, "Transpose it"),
+        ("state,down,left,up\n0,1,2,3\n", model([0], range(3)), "action 'down', which"),
         ("state,a,a\nx,1,2\n", None, "a name of its own"),
         ("1.5,2,3\n4,5,6\n", model(range(3), range(2)), "shape"),
         ("state,left,right\nx,1,2\ny,3,4\n", NAMED, "State 'z', action 'left': .* no value"),
