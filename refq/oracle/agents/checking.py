@@ -69,10 +69,10 @@ def check_agent(
 
 
 def _check(agent: Agent, steps: int) -> Report:
-    long_run = Recipe(5, 3, length=steps, alpha=0.2, seed=agent.options.seed)
+    long_runs = _long_runs(steps, agent.options.seed)
     try:
         with time_limit(agent.options.timeout * max(1, steps / STEPS)):
-            agent, inferred, findings = _learn_habits(agent, long_run)
+            agent, inferred, findings = _learn_habits(agent, long_runs[0])
             constants = habits.own_constants(agent)
     except (*CRASHES, Overrun):
         # The trials meet the same failure, and report it with its input.
@@ -80,7 +80,7 @@ def _check(agent: Agent, steps: int) -> Report:
     options = agent.options.with_constants(constants)
     agent = replace(agent, options=options)
 
-    unusual = chain(recipes.unusual(options, most_states=1_100, length=5), [long_run])
+    unusual = chain(recipes.unusual(options, recipes.MANY_STATES, length=5), long_runs)
     report = Investigation(agent, options, _evidence).report(
         name_of(agent.make, "your agent"),
         (build(recipe, options) for recipe in recipes.ordinary(options, length=16)),
@@ -95,9 +95,27 @@ def _check(agent: Agent, steps: int) -> Report:
     return second_opinion(agent, with_own_constants(report, constants))
 
 
+def _long_runs(steps: int, seed: int) -> list[Recipe]:
+    usual = Recipe(5, 3, length=steps, alpha=0.2, seed=seed)
+    return [
+        usual,
+        # One endless episode.
+        usual._replace(length=steps * 2 // 5, endings=0.0),
+        Recipe(recipes.GRID_STATES, 2, steps // 3, rewards=recipes.ROUND_REWARDS, seed=seed),
+        # Both indices have two digits, and keys made of them may collide.
+        Recipe(24, 16, steps // 10, seed=seed),
+        # Steps repeat, and the table comes to rest.
+        Recipe(2, 1, 100, rewards=(0.001,), endings=0.0, alpha=0.5, gamma=0.5, seed=seed),
+    ]
+
+
 def _learn_habits(agent: Agent, long_run: Recipe) -> tuple[Agent, dict[str, Any], list[Finding]]:
     """The agent with its lag, initial value and schedule; what was inferred; what is amiss."""
     options, inferred, findings = agent.options, dict[str, Any](), []
+    if habits.shares_its_table(agent):
+        findings.append(finding("shared-table", "a second agent held the first one's q[0][0]"))
+        sizes = {"n_states": options.n_states or 5, "n_actions": options.n_actions or 3}
+        agent = replace(agent, options=options.with_constants(sizes))
     agent = replace(agent, lag=habits.lag_of(agent))
     if agent.lag != "none":
         inferred["lag"] = "one step"
@@ -112,9 +130,9 @@ def _learn_habits(agent: Agent, long_run: Recipe) -> tuple[Agent, dict[str, Any]
         agent = replace(agent, initial=habits.initial_of(agent))
         inferred["initial"] = "random" if math.isnan(agent.initial) else agent.initial
 
-    if options.alpha is None and habits.decays(agent, build(long_run, options)):
+    if options.alpha is None and habits.has_schedule(agent, build(long_run, options)):
         agent = replace(agent, own_alpha=True)
-        inferred["alpha"] = "a decaying schedule of its own, which check_training can describe"
+        inferred["alpha"] = "a schedule of its own, which check_training can describe"
     return agent, inferred, findings
 
 

@@ -58,8 +58,7 @@ class Agent:
                     return
         except (*CRASHES, Overrun) as error:
             t = max(len(fed) - 1, 0)
-            case = Case(trial.q.tolist(), trial.actions, steps[t])
-            yield Observation(options, case, t, failure=failure_of(error, options))
+            yield Observation(options, trial.case(t), t, failure=failure_of(error, options))
 
     def tables(
         self, shape: tuple[int, ...], steps: Sequence[Step], fed: list[Step]
@@ -143,10 +142,11 @@ class Agent:
                     return None
                 old[~before.present] = new[~before.present] = 0
         if not np.isfinite(old[legal]).all():
-            case = Case(trial.q.tolist(), trial.actions, step)
-            return Observation(options, case, t, failure=Failure("not-finite", "so is its table"))
+            failure = Failure("not-finite", "so is its table")
+            return Observation(options, trial.case(t), t, failure=failure)
         case = Case(old.tolist(), trial.actions, step, absent)
-        strays = [pair for pair in after.strays if pair not in before.strays]
+        known = set(before.strays)
+        strays = [pair for pair in after.strays if pair not in known]
         seen = compare(options, case, old, new, legal, t=t, strays=strays)
         # A measured step size is itself a quotient of rounded numbers.
         return replace(seen, blur=ROUNDINGS * seen.tolerance) if self.own_alpha else seen

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from refq.oracle.agents.driving import Agent, Lag
 from refq.oracle.snapshots import Snapshot
 from refq.oracle.updates.constants import NOISE, as_written, initial_value
 from refq.oracle.updates.observations import bootstrap_values
+from refq.oracle.updates.recipes import FLAGS
 from refq.oracle.updates.trials import Trial
 
 RATES = ((0.3, 0.9), (0.8, 0.6))
@@ -59,21 +60,44 @@ def initial_of(agent: Agent) -> float:
     return initial_value(learned, _trial(agent, [Step(0, 0, 0.0, 1)]).steps[0].gamma)
 
 
-def decays(agent: Agent, trial: Trial) -> bool:
-    """Whether each pair's step sizes fall, and never all at once to 0, in a long run."""
+def shares_its_table(agent: Agent) -> bool:
+    """Whether a new agent starts with the entry that the one before it learned."""
+    fresh, _, taught = _tables(agent, Step(0, 0, 0.625, 1, True), Step(1, 0, 0.0, 0))
+    return bool(fresh_table(agent).values[0, 0] == taught.values[0, 0] != fresh.values[0, 0])
+
+
+def has_schedule(agent: Agent, trial: Trial) -> bool:
+    """Whether its step sizes vary as a schedule's do, in a long run.
+
+    They stay from 0 to 1 and never jump to or from 0, which would be a skipped update. Unless
+    they only fall, they must be chosen before the outcome is seen.
+    """
     by_pair: dict[Any, list[float]] = {}
     for t, size in agent.step_sizes(trial).items():
-        by_pair.setdefault((trial.steps[t].state, trial.steps[t].action), []).append(size)
+        if t > 0:  # A warm-up may start at 0.
+            by_pair.setdefault((trial.steps[t].state, trial.steps[t].action), []).append(size)
     runs = by_pair.values()
+    changes = [change for run in runs for change in pairwise(run)]
     return (
-        any(run[0] - run[-1] > 10 * NOISE for run in runs)
+        any(np.ptp(run) > 10 * NOISE for run in runs)
         and all(-NOISE <= size <= 1 + NOISE for run in runs for size in run)
-        and all(
-            later <= size + NOISE and not (size > 0.01 and later < NOISE)
-            for run in runs
-            for size, later in pairwise(run)
+        and not any(min(change) < NOISE and max(change) > 0.01 for change in changes)
+        and (
+            all(later <= size + NOISE for size, later in changes)
+            or all(_ignores_outcome(agent, trial, t) for t in range(20, 99, 20))
         )
     )
+
+
+def _ignores_outcome(agent: Agent, trial: Trial, t: int) -> bool:
+    """Whether step `t` has one size, however it ends and whether or not it stays in its state."""
+    step, sizes = trial.steps[t], []
+    staying = replace(step, next_state=step.state, next_action=step.action)
+    for moved, terminated, truncated in product((step, staying), FLAGS, FLAGS):
+        outcome = replace(moved, terminated=terminated, truncated=truncated)
+        steps = (*trial.steps[:t], outcome, trial.steps[t + 1])
+        sizes.append(agent.step_sizes(replace(trial, steps=steps)).get(t, math.nan))
+    return not np.nanmax(sizes) - np.nanmin(sizes) > 10 * NOISE
 
 
 def own_constants(agent: Agent) -> dict[str, float]:

@@ -2,18 +2,28 @@
 
 import random
 from dataclasses import replace
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from refq.errors import RefqError
 from refq.model.experience import Step
 from refq.oracle.agents.driving import Agent
 from refq.oracle.catalog.entry import Verdict
+from refq.oracle.guard import CRASHES, Overrun, time_limit
 from refq.oracle.report import Finding, Report
+from refq.oracle.updates import recipes
+from refq.oracle.updates.investigation import Investigation
+from refq.oracle.updates.trials import Trial, build
 
 # What Double Q, a target table, traces and replay look like, one step at a time.
 SUSPICIONS = {"wrong-update", "wrong-cell-written", "no-update", "alpha-scaled"}
 RELATIVES = {"double-q", "target-table", "traces", "replay"}
 EPISODES = 150
+# Visits to each pair of the chain, between two looks at the table.
+VISITS = 100
+SETTLED = 1e-3
 
 
 def second_opinion(agent: Agent, report: Report) -> Report:
@@ -49,7 +59,9 @@ def second_opinion(agent: Agent, report: Report) -> Report:
     except RefqError:
         return report  # Its table is too small for the probes.
     names = {found.name for found in loop.findings}
-    is_doubtful = "unexplained" in names and not any(map(_needs_no_memory, suspicions))
+    is_doubtful = "unexplained" in names and not (
+        _errs_at_once(agent) or _misses_the_fixed_point(agent, alpha, gamma)
+    )
     if loop.verdict is Verdict.FAULT or not (names & RELATIVES or is_doubtful):
         return report
     note = f"It was judged inside a training loop, with α = {alpha:g} and γ = {gamma:g}."
@@ -63,7 +75,39 @@ def _is_ordinary(found: Finding) -> bool:
     return max(len(found.case["q"]), len(steps), *(abs(step["reward"]) for step in steps)) < 20
 
 
-def _needs_no_memory(found: Finding) -> bool:
-    """Whether a new agent's very first step moves its entry to the wrong value."""
-    case, step = found.case, found.case["step"]
-    return not case["earlier_steps"] and case["got"] != case["q"][step["state"]][step["action"]]
+def _errs_at_once(agent: Agent) -> bool:
+    """Whether a new agent's very first step can move its entry to the wrong value."""
+    options = agent.options
+    trials = (build(recipe, options) for recipe in recipes.unusual(options, 2, length=2))
+    return any(
+        o.t == 0 and o.value != o.case.old and not o.has_right_value
+        for _, o in Investigation(agent, options).observe(trials)
+    )
+
+
+def _misses_the_fixed_point(agent: Agent, alpha: float, gamma: float) -> bool:
+    """Whether it goes wrong on two steps that pay 1 and then ½, whatever the actions.
+
+    Every policy is alike there, so every relative tends to 1 + γ/2. Once the last step is
+    learned, the first can be elsewhere only through an old copy of the table, and not move away.
+    """
+    options = agent.options
+    shape = options.n_states or 3, options.n_actions or 2
+    steps = VISITS * tuple(
+        replace(step, next_action=action, alpha=alpha, gamma=gamma)
+        for action in range(shape[1])
+        for step in (Step(0, action, 1.0, 1), Step(1, action, 0.5, 0, terminated=True))
+    )
+    trial = Trial(np.zeros(shape), np.ones(shape, dtype=bool), steps * 4)
+    tables = islice(agent.tables(shape, trial.full_steps, []), 0, None, len(steps))
+    try:
+        with time_limit(options.timeout):
+            fresh, *later = (np.nan_to_num(table.values) for table in tables)
+    except (*CRASHES, Overrun):
+        return False
+    if not np.allclose(later[0][1], 0.5, atol=SETTLED):
+        return False
+    aims = 1 + gamma * np.array([0, 0.5, fresh[1].max(), np.nan_to_num(agent.initial)])
+    first = np.array([table[0, 0] for table in later])
+    is_outside = not aims.min() - 10 * SETTLED < first[-1] < aims.max() + 10 * SETTLED
+    return is_outside or bool((np.diff(np.abs(first - aims[1])) > SETTLED).all())

@@ -35,6 +35,11 @@ SOLVERS = {
         "Look for delta = abs(...) where delta = max(delta, abs(...)) belongs.",
         acceptable=False,
     ),
+    "negative-values-lost": fault(
+        "It is wrong where a value is below 0, and right where none is.",
+        "Look for a running maximum that starts at 0, a clip, or linprog's default bounds.",
+        acceptable=False,
+    ),
     "repeated-successor-overwritten": fault(
         "Of two outcomes with the same successor, only one counts.",
         "Look for P[s, a, t] = p where += belongs. FrozenLake repeats successors at its edges.",

@@ -190,6 +190,10 @@ STORAGE = {
         "All states share one row.",
         "Look for [[0] * n_actions] * n_states or dict.fromkeys(states, row).",
     ),
+    "shared-table": conditional(
+        "A new agent starts with what an earlier one learned. That is right only if it is meant.",
+        "Look for a table that is a class attribute, a default argument or a global.",
+    ),
     "wrong-cell-written": fault(
         "An entry other than that of the visited pair changes.",
         "Only q[state][action] may change. Check the indices on the left of the assignment.",

@@ -29,12 +29,12 @@ def _model(rows: Sequence[Row], gamma: Any, unit: int) -> MDP:
     return MDP.from_transitions(scaled, gamma, states=range(n_states), actions=range(n_actions))
 
 
-def _staying(state: int, reward: int = 0, n_actions: int = 2) -> list[Row]:
+def _staying(state: int, reward: Any = 0, n_actions: int = 2) -> list[Row]:
     """Actions that stay. The first pays `reward` and the others less, so that none tie."""
     return [(state, action, state, 1, reward - action) for action in range(n_actions)]
 
 
-def loops(rewards: Sequence[int], gamma: Any, unit: int) -> MDP:
+def loops(rewards: Sequence[Any], gamma: Any, unit: int) -> MDP:
     """States that each repeat one reward. After n sweeps from 0, the error is γⁿ V*."""
     return _model([row for s, r in enumerate(rewards) for row in _staying(s, r)], gamma, unit)
 
@@ -50,14 +50,16 @@ def stopping_probes(unit: int) -> list[Probe]:
         (s, a, t, Fraction(4 if t == s else 3, 10), s + 1 - a)
         for s, a, t in product(range(3), range(2), range(3))
     ]
-    apart = loops([1, 0, 0], HALF, unit)
+    # Its values are no rounder than those of the mixing model, so rounding does not pass for this.
+    apart = loops([Fraction(8, 7), 0, 0], HALF, unit)
     return [
         Probe("the states mix quickly", _model(mixing, HALF, unit), "span-stopped", apart),
         probe("span-stopped", "every state pays the same", [1, 1, 1], [1, 0, 0]),
         *(
-            probe("signed-residual", f"values {way}", [sign, 0, sign], [-sign, 0, -sign])
+            probe("signed-residual", f"values {way}", [sign, 0, sign], [sign, 0, -2 * sign])
             for way, sign in (("fall", -1), ("rise", 1))
         ),
+        probe("negative-values-lost", "one value is negative", [-1, 0, 2], [1, 0, 2]),
         *(
             probe("incomplete-residual", "one state converges last", rewards, control)
             for rewards in rotations
@@ -158,6 +160,22 @@ def general_probes(unit: int, seed: int) -> list[Probe]:
             rows += [(here, 0, here, 1, 0), (here, 1, onward, 1, int(onward == places[-1]))]
         return Probe(f"a goal {len(places) - 1} steps away", _model(rows, "0.99", unit))
 
+    small = [Fraction(1, 10**k) for k in range(2, 9)]
+    # The better action comes second, then first.
+    nearly_tied = [
+        (s, a, s, 1, 1 + gap * (a == better))
+        for s, (gap, better) in enumerate(product(small, (1, 0)))
+        for a in range(2)
+    ]
+    rare = _staying(0, 100)
+    for s, p in enumerate(small[:-1], start=1):
+        rare += [(s, 0, 0, p, 0), (s, 0, s, 1 - p, 0), (s, 1, s, 1, -1)]
+    risky = [(0, 0, 2, HALF, 0, True), (0, 0, 1, HALF, 0), (0, 1, 2, 1, 1, True)]
+    risky += [*_staying(1, 4), *_staying(2)]
+    dense = [
+        (s, a, t, Fraction(1 + (s + a + t) % 20, 210), (s - t) % 3 - a)
+        for s, a, t in product(range(20), range(2), range(20))
+    ]
     costs = [(0, 0, 1, 1, -3), (0, 1, 2, 1, -2), (1, 0, 2, 1, -1), (1, 1, 0, 1, -4), *_staying(2)]
     return [
         Probe("every action costs", _model(costs, "0.9", unit)),
@@ -171,4 +189,9 @@ def general_probes(unit: int, seed: int) -> list[Probe]:
         far_goal(range(60)),
         far_goal(range(60)[::-1]),
         drawn(300, 2, "0.5"),
+        Probe("an action may or may not end the episode", _model(risky, HALF, unit)),
+        Probe("every state can follow every other", _model(dense, HALF, unit)),
+        Probe("actions nearly tie", _model(nearly_tied, "0.99", unit)),
+        Probe("a prize is reached with a tiny probability", _model(rare, HALF, unit)),
+        Probe("values of millions", loops([-(10**6), 0, 10**6], HALF, unit)),
     ]

@@ -8,7 +8,8 @@ from typing import Any
 from refq.model.mdp import MDP
 from refq.oracle.guard import CRASHES, Overrun, describe_crash, time_limit
 from refq.oracle.snapshots import ShapeError
-from refq.oracle.solutions.answers import Measure, Transposed, policy_loss, split, value_error
+from refq.oracle.solutions.answers import split
+from refq.oracle.solutions.measures import Measure, Transposed, policy_loss, value_error
 
 MOST_OVERRUNS = 3
 # The first call may have to compile the solver.

@@ -129,7 +129,8 @@ def _state_values(mdp: MDP, given: Any, live: NDArray[np.intp]) -> NDArray[Any] 
     """The entries of the live states, if this is a table of state values."""
     if not isinstance(given, Mapping):
         cells = as_array(given)
-        return cells[live] if cells.shape == (mdp.n_states,) else None
+        is_column = cells.shape == (mdp.n_states, 1) and mdp.n_actions > 1
+        return cells.ravel()[live] if is_column or cells.shape == (mdp.n_states,) else None
     states = [mdp.states[state] for state in live.tolist()]
     if all(state in given and is_number(given[state]) for state in states):
         return np.fromiter((given[state] for state in states), dtype=object)

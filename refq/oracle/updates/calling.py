@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from refq.model.experience import Step
 from refq.oracle.guard import CRASHES, Overrun, time_limit
-from refq.oracle.rules import Case
 from refq.oracle.snapshots import ShapeError, is_number, snapshot
 from refq.oracle.updates import recipes
 from refq.oracle.updates.constants import initial_value
@@ -35,8 +34,7 @@ class Function:
     in_place: bool = True
 
     def __call__(self, trial: Trial) -> Iterator[Observation]:
-        options, step = self.options, trial.full_steps[0]
-        case = Case(trial.q.tolist(), trial.actions, step)
+        options, case, step = self.options, trial.case(), trial.full_steps[0]
         if options.initial is not None and self.layout in KEYED_BY_ACTION:
             absent = np.argwhere((trial.q == options.initial) & trial.legal).tolist()
             case = case._replace(absent={(state, action) for state, action in absent})
@@ -67,11 +65,15 @@ class Function:
 
 
 def _without_extras(returned: Any, q: Any) -> Any:
-    """The table, if it comes in a tuple with something else, such as the TD error."""
-    if not isinstance(returned, tuple):
+    """The table or the entry, out of an array of one or a tuple with, say, the TD error."""
+    if getattr(returned, "shape", None) == (1,):
+        return returned[0]
+    if not isinstance(returned, tuple) or len(returned) < 2:
         return returned
     tables = [part for part in returned if isinstance(part, type(q)) or isinstance(q, type(part))]
-    return tables[0] if len(tables) == 1 < len(returned) else returned
+    if len(tables) == 1:
+        return tables[0]
+    return returned[0] if is_number(returned[0]) else returned
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,8 @@ def _own_initial(subject: Function) -> float:
         table = snapshot(q if subject.in_place else returned, (0, 1), actions)
         # Code that makes whole rows at once never meets part of one.
         makes_rows = subject.layout == "nested" and table.present.sum() > 1
-        return math.nan if makes_rows else table.values.item(0, 0)
+        # A sparse table may drop an entry that is 0.
+        return math.nan if makes_rows else float(np.nan_to_num(table.values[0, 0]))
 
     return initial_value(learned, gamma)
 

@@ -84,7 +84,7 @@ def _check(update: Update, table: str, declared: Options) -> Report:
     fit = best_fit(update, LAYOUTS if table == "auto" else [table], declared)
     subject, options = fit.subject, fit.subject.options
 
-    most_states = 70_000 if subject.layout == "array" and not options.masks else 1_100
+    most_states = 70_000 if subject.layout == "array" and not options.masks else recipes.MANY_STATES
     ordinary = [build(recipe, options) for recipe in recipes.ordinary(options)]
     unusual = (build(recipe, options) for recipe in recipes.unusual(options, most_states))
     is_small = ordinary[0].q.size < 1000

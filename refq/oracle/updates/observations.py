@@ -27,7 +27,6 @@ class Failure(NamedTuple):
 
     name: str
     text: str
-    is_refusal: bool = False
 
 
 def failure_of(error: BaseException, options: Options) -> Failure:
@@ -35,8 +34,7 @@ def failure_of(error: BaseException, options: Options) -> Failure:
         return Failure("no-answer", f"no answer in {options.timeout:g} s")
     if isinstance(error, ShapeError):
         return Failure("wrong-shape", str(error))
-    is_refusal = isinstance(error, ValueError | AssertionError)
-    return Failure("exception", describe_crash(error), is_refusal)
+    return Failure("exception", describe_crash(error))
 
 
 class Change(NamedTuple):
@@ -73,10 +71,11 @@ class Observation:
 
     @property
     def is_refused(self) -> bool:
-        """Whether the code rejected an α or γ of 0 or 1, as correct code may."""
+        """Whether the code raised an error for an α or γ of 0 or 1, as correct code may."""
         step, options = self.case.step, self.options
         edges = [step.alpha] * (options.alpha is None) + [step.gamma] * (options.gamma is None)
-        return self.failure is not None and self.failure.is_refusal and bool({0, 1} & {*edges})
+        raised = self.failure is not None and self.failure.name == "exception"
+        return raised and not {0, 1}.isdisjoint(edges)
 
     def follows(self, rule: Rule) -> bool:
         """Whether a rule gives this value. A wrong rule may have operands of its own."""

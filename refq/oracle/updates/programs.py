@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from refq.errors import RefqError, shown
 from refq.oracle.guard import isolated
 from refq.oracle.report import Report, accepted_names, call_line, finding
-from refq.oracle.rules import Case
 from refq.oracle.updates import recipes
 from refq.oracle.updates.child import Child, ChildLost
 from refq.oracle.updates.evidence import update_evidence
@@ -61,8 +60,7 @@ class _Program:
     decimals: int = 0
 
     def __call__(self, trial: Trial) -> Iterator[Observation]:
-        step = trial.full_steps[0]
-        case = Case(trial.q.tolist(), trial.actions, step)
+        case = trial.case()
         self.child = self.child or Child(self.command)
         try:
             reply = self.child.ask(as_line(fields_of(trial)), self.options.timeout)
@@ -73,7 +71,7 @@ class _Program:
             return
         after = trial.q.copy()
         if len(numbers) == 1:
-            after[step.state, step.action] = numbers[0]
+            after[case.step.state, case.step.action] = numbers[0]
         else:
             after[:] = np.reshape(numbers, after.shape)
         yield compare(self.options, case, trial.q, after, trial.legal, blur=self._blur(after))
@@ -121,7 +119,7 @@ def _check(program: _Program) -> Report:
     report = investigation().report(
         title,
         (build(recipe, options) for recipe in recipes.ordinary(options)),
-        (build(recipe, options) for recipe in recipes.unusual(options, most_states=1_100)),
+        (build(recipe, options) for recipe in recipes.unusual(options, recipes.MANY_STATES)),
     )
     printed = f"{program.digits} significant digits and {program.decimals} decimals"
     if program.decimals >= 2 and min(program.digits, program.decimals) < ENOUGH_DIGITS:
@@ -136,5 +134,4 @@ def _check(program: _Program) -> Report:
 
 def _evidence(trial: Trial, o: Observation) -> list[str]:
     line = as_line(fields_of(trial))
-    shown = [f"input line: {line}"] if len(line) < 300 else []
-    return [*update_evidence(trial, o), *shown]
+    return update_evidence(trial, o) + [f"input line: {line}"] * (len(line) < 300)

@@ -13,6 +13,12 @@ from refq.oracle.updates.trials import Recipe
 FLAGS = (False, True)
 # Below these scales "ties within 1e-8" would count as a fault, and above them a mask of -1e9.
 SCALES = (1.0, 0.1, 10.0, 1e-3, 100.0, 1e4, 1e-5, 1e7)
+# Rewards that tasks pay, and that code may take for a sign of the goal.
+_ROUND = (*range(1, 11), 15, 20, 25, 30, 50, 100, 200, 500, 1000, 0.5, 0.1, 0.04, 0.01)
+ROUND_REWARDS = (0.0, *(float(sign * size) for size in _ROUND for sign in (1, -1)))
+# Each of this many states is visited, for code that singles one out.
+GRID_STATES = 100
+MANY_STATES = 1_100
 CHOICES: dict[str, Sequence[Any]] = {
     "n_states": (2, 3, 4, 7),
     "n_actions": (2, 1, 3, 5),
@@ -52,11 +58,13 @@ def ordinary(options: Options, length: int = 1) -> list[Recipe]:
 
 
 def unusual(options: Options, most_states: int, length: int = 1) -> list[Recipe]:
-    """Each extreme alone, then large tables, then Hypothesis's combinations."""
+    """Each extreme alone, then particular values, large tables and Hypothesis's combinations."""
     seeds = random.Random(options.seed)
+    # An agent meets the particular values in its long runs.
+    particular = _particular() if length == 1 else ()
     recipes = [
         recipe._replace(length=length, seed=seeds.getrandbits(32))
-        for recipe in (*_extremes(), *_large(most_states))
+        for recipe in (*_extremes(), *particular, *_large(most_states))
     ]
     # In a thread of its own, so that a check may run inside one of the user's Hypothesis tests.
     with ThreadPoolExecutor(1) as thread:
@@ -72,8 +80,21 @@ def _extremes() -> Iterator[Recipe]:
                 yield plain._replace(**{feature: value})
         yield plain._replace(reward_scale=1e4)
         yield plain._replace(scale=1e4, reward_scale=1e-4)
+    # A new table, in which all actions tie.
+    for fill, terminated in product((0.0, 1.0, -1.0), FLAGS):
+        yield Recipe(fill=fill, terminated=terminated)
     # Only a self-loop on the best action shows a write that comes before the read.
     yield from [Recipe(n_actions=2, self_loop=True, sign=sign) for sign in (1, -1) * 8]
+
+
+def _particular() -> Iterator[Recipe]:
+    for reward, terminated in product(ROUND_REWARDS, FLAGS):
+        yield Recipe(rewards=(reward,), terminated=terminated)
+    # An entry that has almost reached its target.
+    for scale, gap in ((1.0, 1e-3), (1.0, 1e-4), (1e-3, 1e-6), (1e-5, 1e-7)):
+        for sign in (1, -1):
+            yield Recipe(terminated=True, scale=scale, gap=sign * gap, alpha=0.7)
+    yield from (Recipe(GRID_STATES, 2, place=place) for place in range(GRID_STATES))
 
 
 def _large(most_states: int) -> Iterator[Recipe]:

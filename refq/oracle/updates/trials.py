@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refq.model.experience import Step
+from refq.oracle.rules import Case
 from refq.oracle.updates.options import Options
 
 
@@ -32,9 +33,18 @@ class Trial:
         """The steps with their `next_actions` filled in."""
         return [replace(step, next_actions=self.actions[step.next_state]) for step in self.steps]
 
+    def case(self, t: int = 0) -> Case:
+        """Step `t` on the trial's own table."""
+        return Case(self.q.tolist(), self.actions, self.full_steps[t])
+
 
 class Recipe(NamedTuple):
-    """The features of a trial. Those of a step hold for its last step, and `seed` does the rest."""
+    """The features of a trial. Those of a step hold for its last step, and `seed` does the rest.
+
+    `endings` is the chance of each end flag on an earlier step. If they are given, every entry
+    is `fill`, rewards are among `rewards` or else `gap` above the first step's entry, and a step
+    leads to `place` from the state before it.
+    """
 
     n_states: int = 4
     n_actions: int = 3
@@ -50,6 +60,11 @@ class Recipe(NamedTuple):
     reward_scale: float = 1.0
     alpha: float = 0.3
     gamma: float = 0.9
+    endings: float = 0.15
+    fill: float | None = None
+    rewards: tuple[float, ...] = ()
+    gap: float | None = None
+    place: int | None = None
     seed: int = 0
 
 
@@ -62,15 +77,14 @@ def build(recipe: Recipe, options: Options) -> Trial:
     )
 
     def numbers(size: tuple[int, ...], scale: float) -> NDArray[np.float64]:
-        hundredths = (
-            random.integers(3, size=size) * 100
-            if recipe.ties
-            else (random.integers(1, 1000, size=size))
-        )
+        if recipe.ties:
+            hundredths = random.integers(3, size=size) * 100
+        else:
+            hundredths = random.integers(1, 1000, size=size)
         signs = recipe.sign or 2 * random.integers(2, size=size) - 1
         return np.asarray(signs * hundredths * scale / 100, dtype=np.float64)
 
-    q = numbers(shape, recipe.scale)
+    q = numbers(shape, recipe.scale) if recipe.fill is None else np.full(shape, recipe.fill)
     if options.initial is not None:
         q[random.random(shape) < 0.4] = options.initial
     legal = np.ones(shape, dtype=bool)
@@ -87,15 +101,22 @@ def build(recipe: Recipe, options: Options) -> Trial:
         return some_state(other_than) if state == other_than else state
 
     steps = []
-    state = some_state()
+    state = some_state() if recipe.place is None else (recipe.place - 1) % n_states
     action = some_action(state)
-    rewards = numbers((recipe.length,), recipe.scale * recipe.reward_scale).tolist()
-    for t, reward in enumerate(rewards, start=1):
+    if recipe.rewards:
+        rewards = random.choice(recipe.rewards, recipe.length)
+    elif recipe.gap is not None:
+        rewards = np.full(recipe.length, q[state, action] + recipe.gap)
+    else:
+        rewards = numbers((recipe.length,), recipe.scale * recipe.reward_scale)
+    for t, reward in enumerate(rewards.tolist(), start=1):
         if t == recipe.length:
             terminated, truncated = recipe.terminated, recipe.truncated
             next_state = state if recipe.self_loop else some_state(other_than=state)
+            if recipe.place is not None:
+                next_state = recipe.place % n_states
         else:
-            terminated, truncated = (random.random(2) < 0.15).tolist()
+            terminated, truncated = (random.random(2) < recipe.endings).tolist()
             next_state = some_state()
         step = Step(
             state,

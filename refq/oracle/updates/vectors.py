@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from refq.oracle.guard import isolated
-from refq.oracle.rules import Case
 from refq.oracle.updates import recipes
 from refq.oracle.updates.observations import Observation
 from refq.oracle.updates.options import Options
@@ -18,5 +17,5 @@ def vectors(options: Options) -> Iterator[dict[str, Any]]:
         chosen = [*recipes.ordinary(options), *recipes.unusual(options, most_states=300)]
     for recipe in chosen:
         trial = build(recipe, options)
-        answer = Observation(options, Case(trial.q.tolist(), trial.actions, trial.full_steps[0]))
+        answer = Observation(options, trial.case())
         yield fields_of(trial) | {"expected": answer.expected, "tolerance": answer.tolerance}

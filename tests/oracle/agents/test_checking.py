@@ -5,7 +5,7 @@ from tests.oracle.zoo import agents
 from tests.oracle.zoo.agents import ZOO, check
 from tests.oracle.zoo.keeping import names
 
-LATE = ("ForgetsTheFutureLate", "FreezesLate", "BufferOverflows")
+LATE = ("ForgetsTheFutureLate", "FreezesLate", "BufferOverflows", "OwnTimeLimit", "KeysRunTogether")
 SHORT = {"steps": 150, "examples": 5}
 
 

@@ -24,6 +24,7 @@ MODEL = refq.MDP.from_transitions(ROWS, 0.5)
         {"home": 3, "away": 4},
         np.array([[2, 3], [np.nan, 4], [99, 99]], dtype=np.float32),
         [3, 4, 0],
+        [[3], [4], [0]],
     ],
 )
 def test_the_right_table_conforms_in_any_form(table):

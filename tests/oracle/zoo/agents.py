@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
+from typing import ClassVar
 
 import numpy as np
 
@@ -105,6 +106,18 @@ class DecaysEachEpisode(Plain):
             self.alpha *= 0.99
 
 
+@specimen()
+class WarmsUp(Plain):
+    def step_size(self, t):
+        return self.alpha * min(1, (self.steps - 1) / 100)
+
+
+@specimen()
+class StartsAtTheMostThatCanBeEarned(Plain):
+    def new_table(self, n_states, n_actions):
+        return np.full((n_states, n_actions), 1 / (1 - self.gamma))
+
+
 @specimen(algorithm="sarsa")
 class LaggingSarsa(Plain):
     """It learns a step when it sees the action that follows."""
@@ -144,6 +157,31 @@ class OwnConstants(Plain):
 class SharedRow(Plain):
     def new_table(self, n_states, n_actions):
         return [[0.0] * n_actions] * n_states
+
+
+@specimen("shared-table")
+class ClassAttribute(Pairs):
+    q: ClassVar = {}
+
+    def new_table(self, n_states, n_actions):
+        return self.q
+
+
+@specimen("wrong-cell-written")
+class KeysRunTogether(Plain):
+    def new_table(self, n_states, n_actions):
+        self.keys = [[f"{s}{a}" for a in self.actions] for s in range(n_states)]
+        return defaultdict(float)
+
+    def future(self, t):
+        return max(self.q[key] for key in self.keys[t.next_state])
+
+    def learn(self, t):
+        key = self.keys[t.state][t.action]
+        self.q[key] += self.alpha * (self.target(t) - self.q[key])
+
+    def table(self):
+        return [[self.q[key] for key in row] for row in self.keys]
 
 
 @specimen("integer-table")
@@ -246,6 +284,52 @@ class ForgetsTheFutureLate(Plain):
 class FreezesLate(Plain):
     def step_size(self, t):
         return self.alpha if self.steps < 1000 else 0
+
+
+@specimen("wrong-update")
+class OwnTimeLimit(Plain):
+    age = 0
+
+    def target(self, t):
+        self.age = 0 if t.terminated or t.truncated else self.age + 1
+        return t.reward if self.age >= 1000 else super().target(t)
+
+
+@specimen("wrong-update")
+class DecaysTheDiscount(Plain):
+    def learn(self, t):
+        super().learn(t)
+        if t.terminated or t.truncated:
+            self.gamma *= 0.999
+
+
+@specimen("wrong-update")
+class DecaysAndClipsErrors(DecaysEachStep):
+    def target(self, t):
+        old = self.q[t.state][t.action]
+        return np.clip(super().target(t), old - 10, old + 10)
+
+
+@specimen("wrong-update")
+class RewardedOnlyAtTheEnd(Plain):
+    def target(self, t):
+        return t.reward if t.terminated else self.gamma * self.future(t)
+
+
+@specimen("wrong-update")
+class LearnsFasterAtTheEnd(WarmsUp):
+    def step_size(self, t):
+        return 1 if t.terminated and t.truncated else super().step_size(t)
+
+
+@specimen("wrong-update")
+class SkipsRepeatedSteps(Plain):
+    last = None
+
+    def learn(self, t):
+        if t != self.last:
+            super().learn(t)
+        self.last = t
 
 
 @specimen("exception")

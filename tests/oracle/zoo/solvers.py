@@ -33,7 +33,7 @@ def converged(mdp):
     return lambda old, new: abs(new - old).max() <= limit
 
 
-def improve(P, R, gamma, choose=None):
+def improve(P, R, gamma, choose=None, margin=1e-11):
     """V and the policy after policy iteration."""
     states, policy = np.arange(len(P)), np.zeros(len(P), dtype=int)
     while True:
@@ -42,19 +42,19 @@ def improve(P, R, gamma, choose=None):
         if choose:
             better = np.array([choose(row) for row in q])
         else:
-            better = np.where(q.max(axis=1) > q[states, policy] + 1e-11, q.argmax(axis=1), policy)
+            better = np.where(q.max(axis=1) > q[states, policy] + margin, q.argmax(axis=1), policy)
         if (better == policy).all():
             return v, policy
         policy = better
 
 
-def read(mdp, add=True, ends=True):
+def read(mdp, add=True, ends=True, most=None):
     """P and R from Gymnasium's table."""
     P = np.zeros((mdp.n_states, mdp.n_actions, mdp.n_states))
     R = np.zeros(P.shape[:2])
     for s, row in mdp.to_gymnasium().items():
         for a, outcomes in row.items():
-            for p, t, r, done in outcomes:
+            for p, t, r, done in outcomes[:most]:
                 R[s, a] += p * r
                 P[s, a, t] = P[s, a, t] * add + p * (not (done and ends))
     return P, R
@@ -105,6 +105,22 @@ def one_hot_policy_first_and_a_count(mdp):
 def both_tables(mdp):
     q = value_iteration(mdp)
     return q.max(axis=1), q
+
+
+@specimen(masks=True)
+def lists_the_best_actions(mdp):
+    q = value_iteration(mdp)
+    return q.max(axis=1), [np.flatnonzero(row >= row.max() - 1e-12).tolist() for row in q]
+
+
+@specimen()
+def columns_in_a_list(mdp):
+    return [part[:, None] for part in policy_iteration(mdp)]
+
+
+@specimen("wrong-policy")
+def sets_of_every_action(mdp):
+    return policy_iteration(mdp)[0], {state: set(mdp.actions) for state in mdp.states}
 
 
 @specimen("wrong-policy")
@@ -243,6 +259,43 @@ def greedy_for_rewards(mdp):
 @specimen("wrong-values")
 def discounts_twice(mdp):
     return improve(*mdp.to_arrays(), mdp.gamma**2)[0]
+
+
+@specimen("negative-values-lost")
+def clips_at_zero(mdp):
+    return np.maximum(policy_iteration(mdp)[0], 0)
+
+
+@specimen("wrong-values")
+def rounds_to_four_places(mdp):
+    return policy_iteration(mdp)[0].round(4)
+
+
+@specimen("wrong-values")
+def margin_as_wide_as_the_tolerance(mdp):
+    return improve(*mdp.to_arrays(), mdp.gamma, margin=TOL)[0]
+
+
+@specimen("wrong-values")
+def drops_unlikely_outcomes(mdp):
+    P, R = mdp.to_arrays()
+    return improve(np.where(P < 1e-6, 0, P), R, mdp.gamma)[0]
+
+
+@specimen("wrong-values")
+def sentinel_too_high(mdp):
+    return np.maximum(policy_iteration(mdp)[0], -999_999)
+
+
+@specimen("wrong-values")
+def three_outcomes_as_on_the_lake(mdp):
+    return improve(*read(mdp, most=3), mdp.gamma)[0]
+
+
+@specimen("wrong-values")
+def one_ending_ends_all_outcomes(mdp):
+    P, R = read(mdp)
+    return improve(P * (P.sum(axis=2, keepdims=True) > 0.999), R, mdp.gamma)[0]
 
 
 @specimen("not-finite")

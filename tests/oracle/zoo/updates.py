@@ -104,6 +104,24 @@ def returns_the_entry(q, t):
 
 
 @specimen()
+def returns_an_array_of_one(q, t):
+    return q[[t.state], [t.action]] + t.alpha * td_error(q, t)
+
+
+@specimen()
+def returns_the_entry_and_the_error(q, t):
+    return returns_the_entry(q, t), td_error(q, t)
+
+
+@specimen()
+def stores_no_zeros(q, t):
+    future = max(q.get((t.next_state, a), 0) for a in t.next_actions)
+    old = q.pop((t.state, t.action), 0)
+    if new := old + t.alpha * (aim(t, future) - old):
+        q[t.state, t.action] = new
+
+
+@specimen()
 def returns_a_new_dict(q, t):
     future = max(q[t.next_state, a] for a in t.next_actions)
     old = q.get((t.state, t.action))
@@ -558,6 +576,34 @@ def state_in_sixteen_bits(q, t):
 @unlisted
 def at_most_sixteen_actions(q, t):
     learn(q, t, aim(t, max(q[t.next_state][:16])))
+
+
+@unlisted
+def goal_known_by_its_reward(q, t):
+    learn(q, t, t.reward if t.reward == 20 else aim(t, top(q, t)))
+
+
+@unlisted
+def goal_known_by_its_number(q, t):
+    learn(q, t, t.reward if t.next_state == 47 else aim(t, top(q, t)))
+
+
+@unlisted
+def flat_row_taken_for_unvisited(q, t):
+    row = q[t.next_state]
+    learn(q, t, aim(t, 0 if len(row) > 1 and np.ptp(row) == 0 else max(row)))
+
+
+@unlisted
+def skips_small_errors(q, t):
+    if abs(td_error(q, t)) > 1e-6:
+        textbook(q, t)
+
+
+@unlisted
+def skips_when_close(q, t):
+    if not math.isclose(aim(t, top(q, t)), q[t.state][t.action], rel_tol=1e-4):
+        textbook(q, t)
 
 
 # Batches of targets
