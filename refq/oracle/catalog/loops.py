@@ -20,6 +20,11 @@ LOOPS = {
         "A constant is added to each reward, which changes the problem that is solved.",
         "Look for a bonus or a step cost in the update. If that is meant, accept this finding.",
     ),
+    "reward-shaped": fault(
+        "Some rewards are replaced or added to, which changes the problem that is solved.",
+        "Look for an assignment to reward after env.step, such as a penalty for a hole or a "
+        "time limit. If that is meant, accept this finding.",
+    ),
     "reward-leaks": fault(
         "A step gains value from a reward that it cannot lead to.",
         "Look for traces, or a pending update, that a reset does not clear.",
@@ -28,6 +33,14 @@ LOOPS = {
     "last-update-skipped": fault(
         "Nothing is learned from the last step of an episode.",
         "Look for if done: break ahead of the update.",
+    ),
+    "only-last-step-learned": fault(
+        "Only the last step of each episode is learned from.",
+        "Look for an update that is indented too little, or that stands under if done.",
+    ),
+    "old-value-of-next-state": fault(
+        "The old value that is subtracted is that of the next state.",
+        "Look for q[next_state][action] in the error, where q[state][action] belongs.",
     ),
     "bootstraps-across-reset": fault(
         "The last step of an episode bootstraps from the first state of the next.",
@@ -52,7 +65,8 @@ LOOPS = {
     ),
     "sarsa-action-not-taken": fault(
         "It bootstraps from a next action that is neither the best nor the one then taken.",
-        "Look for a max over too few actions or, in Sarsa, a missing action = next_action.",
+        "Look for q[next_state][action], a max over too few actions or, in Sarsa, a missing "
+        "action = next_action.",
     ),
     "wrong-initial-value": fault(
         "The table does not start at the declared value.",
@@ -82,6 +96,10 @@ LOOPS = {
     "wrong-on-special-values": conditional(
         "It is right except in the first state, or on round or tiny rewards.",
         "Look for a test such as reward == 1 or if next_state, or for a threshold.",
+    ),
+    "wrong-on-low-values": conditional(
+        "It is right only while values stay above some negative number.",
+        "Look for a number such as -999 that starts a max or masks an action. Use -inf.",
     ),
     "step-size-depends-on-ending": conditional(
         "α jumps on an episode's last step, which is right only if such steps are deterministic.",
