@@ -19,11 +19,13 @@ Result = tuple[str, str | None]
 def results(claims: Sequence[Claim], examples: int, seed: int) -> Iterator[Result]:
     """Test claims that have a property, in no fixed order.
 
-    Compiling is most of a first run, and holds the GIL. So this process takes the claims that
-    need only the compiled learners, and another takes the rest, which need the compiled solvers.
+    Compiling is most of a first run, and holds the GIL. So this process takes the statistical
+    claims, which need the compiled learners, and another takes the rest, which need the solvers.
     """
-    ours = [c for c in claims if c.is_statistical and c.check is not finite_time_bound_holds]
-    theirs = [claim for claim in claims if claim not in ours]
+    ours = [claim for claim in claims if claim.is_statistical]
+    # This one needs a solver too. By the end, the other process has left that in numba's cache.
+    ours.sort(key=lambda claim: claim.check is finite_time_bound_holds)
+    theirs = [claim for claim in claims if not claim.is_statistical]
     if not ours or not theirs:
         yield from _in_turn(claims, examples, seed)
         return

@@ -17,6 +17,10 @@ def verify(capsys, *arguments):
     return stop.value.code, capsys.readouterr()
 
 
+def never(subject, draw):
+    require(False, MDP.from_transitions([(0, 0, 0, 1, 7)], 0.5), "Not so.")
+
+
 def test_every_row_passes(capsys):
     code, printed = verify(capsys, "--json")
     document = json.loads(printed.out)
@@ -51,9 +55,6 @@ def test_a_kernel_other_than_the_proved_one_fails(capsys, monkeypatch, tmp_path)
 
 
 def test_a_failed_claim_shows_its_model_and_the_others_still_run(capsys, monkeypatch):
-    def never(subject, draw):
-        require(False, MDP.from_transitions([(0, 0, 0, 1, 7)], 0.5), "Not so.")
-
     monkeypatch.setattr(specification, "CLAIMS", (Claim("X", "False", "", never), *CLAIMS))
     code, printed = verify(capsys, "X")
     assert code == 1
@@ -63,6 +64,13 @@ def test_a_failed_claim_shows_its_model_and_the_others_still_run(capsys, monkeyp
     document = json.loads(printed.out)
     assert (code, document["ok"]) == (1, False)
     assert [row["test"] for row in document["claims"]] == ["failed", "passed"]
+
+
+def test_a_claim_that_fails_in_the_second_process_is_reported(capsys, monkeypatch):
+    monkeypatch.setattr(specification, "CLAIMS", (Claim("X", "False", "", never), *CLAIMS))
+    code, printed = verify(capsys, "X", "M5-trap", "--json")
+    assert [row["test"] for row in json.loads(printed.out)["claims"]] == ["failed", "passed"]
+    assert code == 1
 
 
 def test_an_unknown_claim_is_bad_input(capsys):
