@@ -5,7 +5,7 @@ from typing import Any
 from refq.compiled import jitable
 from refq.kernel.bellman import Model
 from refq.kernel.learning import discounted, target, update
-from refq.learners.behavior import note_change
+from refq.learners.behavior import NoteChange
 from refq.learners.hints import prefetch
 from refq.learners.sampling import (
     ACTION,
@@ -13,10 +13,10 @@ from refq.learners.sampling import (
     OUTCOME,
     draw,
     draw_cell,
+    happens,
     pick,
     random_bits,
     signed,
-    uniform,
 )
 from refq.learners.schedules import rate
 from refq.learners.state import Intervals, Plan, Tables, Workspace, pairs_of
@@ -85,7 +85,14 @@ def count_interval(intervals: Intervals, pair: int) -> None:
 
 @jitable
 def monte_carlo(
-    plan: Plan, run: Workspace, t: int, episode_steps: int, pair: int, outcome: int, terminal: bool
+    plan: Plan,
+    run: Workspace,
+    note_change: NoteChange,
+    t: int,
+    episode_steps: int,
+    pair: int,
+    outcome: int,
+    terminal: bool,
 ) -> bool:
     """Remember a step, and learn from the episode if this ends it. Return whether it does.
 
@@ -103,7 +110,7 @@ def monte_carlo(
         goes_on = True
     else:
         episode.tail[0] = episode.tail[0] + model.reward[outcome]
-        goes_on = uniform(random_bits(run.key, t, COIN)) < float(model.gamma)
+        goes_on = happens(random_bits(run.key, t, COIN), float(model.gamma))
     if goes_on and not terminal:
         return False
 
@@ -117,5 +124,5 @@ def monte_carlo(
             tables.updates[taken] += 1
             alpha = rate(run.alpha, tables.updates[taken], t, model.gamma, state, action)
             update(tables.q, taken, alpha, future)
-            note_change(run.ranking, tables.q, state, taken)
+            note_change(plan, run, state, taken)
     return True

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from refq.compiled import entry
 from refq.errors import RefqError
 from refq.learners import plugins
-from refq.learners.formulas import Formula, read_formula
+from refq.learners.formulas import Formula
 from refq.learners.schedules import Schedule, formula_schedule
-from refq.learners.settings import DEFAULT_ALPHA, Rate
+from refq.learners.settings import Rate, is_default_alpha
 from refq.model.numbers import Numbers, nearest_float, to_fmpq, to_fraction
 
 
@@ -55,7 +56,7 @@ class Arithmetic:
 
     def schedule(self, source: Rate) -> Schedule:
         """A step size or an exploration rate."""
-        if self.gamma < 1 and source == read_formula(DEFAULT_ALPHA):
+        if self.gamma < 1 and is_default_alpha(source):
             return Schedule(is_default=True)
         if isinstance(source, Formula) and source.is_constant:
             value = source.at({"gamma": self.gamma})
@@ -93,3 +94,12 @@ class Arithmetic:
             )
             self.compiled = False
             return None
+
+
+def specialized(function: Callable[..., Any], *arguments: Any) -> Any:
+    """One of the loops, compiled for arguments of just these types, which it does not check.
+
+    numba takes as long to check them as the loop does for a thousand steps.
+    """
+    dispatcher: Any = entry(function, allocates=False)
+    return dispatcher.compile(tuple(map(numba.typeof, arguments)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from refq.errors import shown
 from refq.learners.guarantees import pairs_to_learn
 from refq.learners.results import Learned
 from refq.solvers.solving import evaluate, solve
@@ -40,7 +41,7 @@ def compare(learned: Learned) -> Comparison:
         compared = np.flatnonzero(pairs_to_learn(mdp, settings))
     errors = np.abs(ours.astype(float) - truth)[compared]
     worst = int(compared[errors.argmax()])
-    place = f"State {mdp.states[worst]!r}" if by_state else mdp.describe_pair(worst)
+    place = f"State {shown(mdp.states[worst])}" if by_state else mdp.describe_pair(worst)
     optimal_states = None
     if not settings.evaluates_policy:
         live = np.flatnonzero(~mdp.terminal)

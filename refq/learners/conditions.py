@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from refq.errors import LimitError, RefqError
+from refq.errors import LimitError
 from refq.learners.formulas import Formula, read_formula
 from refq.learners.growth import STEADY, Order, Term, Undecided, leading_term, rational_value
 from refq.learners.ranges import stays_in_unit_interval
-from refq.learners.settings import DEFAULT_ALPHA
-from refq.model.numbers import exact, nearest_float
+from refq.learners.settings import is_default_alpha
+from refq.model.arguments import number
+from refq.model.numbers import nearest_float
 
 _LEAST_DIVERGENT = Order(0, Fraction(-1), Fraction(-1), Fraction(-1))
 # Where a step size is looked at, to find a value outside [0, 1].
@@ -57,10 +58,8 @@ def robbins_monro(alpha: Any, gamma: Any = None) -> Conditions:
     if callable(alpha):
         return Conditions(None, None, "refq analyzes formulas, and this step size is a function.")
     formula = read_formula(alpha)
-    discount = Fraction(0) if gamma is None else exact(gamma)
-    if not 0 <= discount <= 1:
-        raise RefqError(f"gamma must be from 0 to 1, not {gamma!s:.60}.")
-    if gamma is None and formula == read_formula(DEFAULT_ALPHA):
+    discount = number("gamma", 0 if gamma is None else gamma, least=0, most=1)
+    if gamma is None and is_default_alpha(formula):
         reason = "For every gamma below 1 it falls like 1/n."
         return Conditions(True, True, reason, True, "default_steps_robbins_monro")
     if gamma is None and "gamma" in formula.variables:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from refq.errors import LimitError, RefqError
+from refq.errors import LimitError, RefqError, shown
 from refq.model.numbers import exact
 
 LONGEST_FORMULA = 500
@@ -73,7 +73,7 @@ def compute(operation: str, *operands: Fraction | float) -> Fraction | float:
     return value
 
 
-def number(value: Fraction | int) -> Formula:
+def constant(value: Fraction | int) -> Formula:
     """The formula that is just this number."""
     return Formula("number", number=Fraction(value))
 
@@ -85,7 +85,7 @@ def apply(operation: str, *operands: Formula) -> Formula:
 
 def read_formula(source: Any) -> Formula:
     """The formula that a text or a number stands for."""
-    return _parse(source) if isinstance(source, str) else number(exact(source))
+    return _parse(source) if isinstance(source, str) else constant(exact(source))
 
 
 @functools.lru_cache(maxsize=256)
@@ -100,7 +100,7 @@ def _parse(typed: str) -> Formula:
             return _convert(ast.parse(text, mode="eval").body, text, 0)
     except (SyntaxError, ValueError):
         raise RefqError(
-            f"Cannot read the formula {typed!r}. Write it like 0.1, 1/n**0.8 or 1/(1+0.01*n): "
+            f"Cannot read the formula {shown(typed)}. Write it like 0.1, 1/n**0.8 or 1/(1+0.01*n): "
             "with a decimal point, a * for each product, and matching brackets."
         ) from None
 
@@ -111,11 +111,11 @@ def _convert(node: ast.expr, text: str, depth: int) -> Formula:
     inner = functools.partial(_convert, text=text, depth=depth + 1)
     match node:
         case ast.Constant(value=int() | float()):
-            return number(exact(ast.get_source_segment(text, node)))
+            return constant(exact(ast.get_source_segment(text, node)))
         case ast.UnaryOp(op=ast.UAdd()):
             return inner(node.operand)
         case ast.UnaryOp(op=ast.USub()):
-            return apply("-", number(0), inner(node.operand))
+            return apply("-", constant(0), inner(node.operand))
         case ast.BinOp(op=ast.FloorDiv()):
             return apply("floor", apply("/", inner(node.left), inner(node.right)))
         case ast.BinOp() if type(node.op) in _OPERATORS:
@@ -126,9 +126,9 @@ def _convert(node: ast.expr, text: str, depth: int) -> Formula:
     if name in VARIABLES:
         return Formula(name)
     if name == "e":
-        return apply("exp", number(1))
+        return apply("exp", constant(1))
     raise RefqError(
-        f"Unknown name {name!r} in a formula. It may use n (visits, this one included), "
+        f"Unknown name {shown(name)} in a formula. It may use n (visits, this one included), "
         "t (all steps, from 1) and gamma."
     )
 
@@ -145,7 +145,7 @@ def _name(node: ast.expr) -> str:
 def _call(name: str, arguments: list[Formula]) -> Formula:
     match name, arguments:
         case "sqrt", [x]:
-            return apply("**", x, number(Fraction(1, 2)))
+            return apply("**", x, constant(Fraction(1, 2)))
         case "pow", [x, y]:
             return apply("**", x, y)
         case "log" | "ln", [x]:
@@ -155,7 +155,7 @@ def _call(name: str, arguments: list[Formula]) -> Formula:
         case "max" | "min", [_, _, *_]:
             return functools.reduce(functools.partial(apply, name), arguments)
     raise RefqError(
-        f"A formula cannot call {name!r} with {len(arguments)} argument(s). It knows sqrt(x), "
+        f"A formula cannot call {shown(name)} with {len(arguments)} argument(s). It knows sqrt(x), "
         "log(x), exp(x), floor(x), ceil(x), pow(x, y), max(x, y) and "
         "min(x, y); a product needs its *."
     )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from flint import arb
 
-from refq.learners.formulas import Formula, number
+from refq.learners.formulas import Formula, constant
 from refq.model.numbers import to_fmpq
 
 
@@ -160,9 +160,9 @@ def _log(formula: Formula, gamma: Fraction) -> Term | None:
         return Term(ball(x.order.log), Order(loglog=_ONE))
     if x.order != STEADY:
         raise Undecided("it takes a logarithm or a varying power of what is not like a power")
-    if formula.operation == "+" and number(1) in formula.operands:
+    if formula.operation == "+" and constant(1) in formula.operands:
         # log(1 + x) is like x for small x.
-        rest = leading_term(formula.operands[formula.operands[0] == number(1)], gamma)
+        rest = leading_term(formula.operands[formula.operands[0] == constant(1)], gamma)
         if rest is None or rest.order < STEADY:
             return rest
     return Term(x.coefficient.log())

@@ -4,15 +4,16 @@ The theorems read the learner over the reals, and say what happens in the limit.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.errors import shown
 from refq.learners.conditions import robbins_monro
-from refq.learners.formulas import Formula, read_formula
+from refq.learners.formulas import Formula
 from refq.learners.growth import rational_value
-from refq.learners.settings import DEFAULT_ALPHA, Settings, read_rate
+from refq.learners.settings import Rate, Settings, is_default_alpha
 from refq.model.components import free_loop
 from refq.model.mdp import MDP
 from refq.model.policies import policy_weights
@@ -60,18 +61,18 @@ def _outside_the_proofs(mdp: MDP, settings: Settings) -> str | None:
     algorithm, sampling = settings.algorithm, settings.sampling_name
     if not mdp.is_discounted:
         return "gamma = 1"
+    alpha = settings.step_size(discounted=True)
     if algorithm not in ("q-learning", "sarsa", "td0"):
         return "an update rule of your own" if callable(algorithm) else algorithm
     if settings.target_period is not None:
         return "a target table"
     if settings.is_on_policy and sampling == "pairs":
         return f"{algorithm} on independent pairs"
-    if sampling == "synchronous" and not _has_default_alpha(settings):
+    if sampling == "synchronous" and not is_default_alpha(alpha):
         return "synchronous sweeps with a step size other than the default"
     if settings.is_on_policy and not settings.evaluates_policy:
         return f"{algorithm} with a policy that changes"
-    alpha = settings.chosen_alpha(discounted=True)
-    if callable(alpha) or "t" in read_formula(alpha).variables:
+    if not isinstance(alpha, Formula) or "t" in alpha.variables:
         return "a step size that is not a formula in n"
     if settings.behavior_name == "epsilon-greedy" and _constant(mdp, settings.exploration) is None:
         return "an epsilon that is not a constant fraction"
@@ -79,12 +80,11 @@ def _outside_the_proofs(mdp: MDP, settings: Settings) -> str | None:
 
 
 def _theorem(mdp: MDP, settings: Settings) -> str:
-    alpha = read_formula(settings.chosen_alpha(discounted=True))
+    alpha = settings.step_size(discounted=True)
     if settings.is_on_policy:
         return "td0_converges" if settings.algorithm == "td0" else "sarsa_evaluates_policy"
     if settings.sampling_name == "pairs":
-        is_default = _has_default_alpha(settings)
-        return "default_learner_converges" if is_default else "pair_sampling_converges"
+        return "default_learner_converges" if is_default_alpha(alpha) else "pair_sampling_converges"
     if settings.behavior_name == "softmax" and _constant(mdp, alpha) == 1:
         return "mitchell_softmax_converges"
     if settings.behavior_name == "epsilon-greedy":
@@ -92,11 +92,7 @@ def _theorem(mdp: MDP, settings: Settings) -> str:
     return "trajectory_learner_converges"
 
 
-def _has_default_alpha(settings: Settings) -> bool:
-    return read_rate("alpha", settings.chosen_alpha(discounted=True)) == read_formula(DEFAULT_ALPHA)
-
-
-def _constant(mdp: MDP, rate: Any) -> Any:
+def _constant(mdp: MDP, rate: Rate) -> Fraction | None:
     return rational_value(rate, mdp.exact_gamma) if isinstance(rate, Formula) else None
 
 
@@ -104,7 +100,7 @@ def _loop_warnings(mdp: MDP) -> list[str]:
     states = None if mdp.is_discounted else free_loop(mdp)
     if states is None:
         return []
-    named = [repr(state) for state in states[:_LONGEST_NAMED_LOOP]]
+    named = [shown(state) for state in states[:_LONGEST_NAMED_LOOP]]
     named += ["..."] * (len(states) > _LONGEST_NAMED_LOOP)
     return [
         f"At gamma = 1 the loop {' -> '.join([*named, named[0]])} pays nothing, so the Bellman "
@@ -136,7 +132,7 @@ def _exploration_warnings(mdp: MDP, settings: Settings) -> list[str]:
         warnings.append(f"{mdp.describe_pair(pair)}: the behavior never takes it.")
     for state in _out_of_reach(mdp, settings, taken)[:1]:
         warnings.append(
-            f"State {mdp.states[state]!r} does not stay within reach of the episodes. "
+            f"State {shown(mdp.states[state])} does not stay within reach of the episodes. "
             "Uniform restarts with a limit on an episode's steps reach every state."
         )
     return warnings

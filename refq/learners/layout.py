@@ -50,8 +50,8 @@ class Layout:
         """The positions of pairs in the flat table."""
         for i in np.flatnonzero(~self.legal[state, action])[:1]:
             raise RefqError(
-                f"The steps take the action {self.log.actions[action[i]]!r} in state "
-                f"{self.log.states[state[i]]!r}, where it is not legal or has no entry."
+                f"The steps take the action {shown(self.log.actions[action[i]])} in state "
+                f"{shown(self.log.states[state[i]])}, where it is not legal or has no entry."
             )
         positions: Indices = self.legal.cumsum().reshape(self.legal.shape)[state, action] - 1
         return positions
@@ -115,7 +115,7 @@ def lay_out(experience: Iterable[Step], q0: Any, mdp: MDP | None) -> Layout:
     for state, offer in offers_of(steps, actions).items():
         for action in offer.difference(itertools.compress(actions, legal[row[state]])):
             raise RefqError(
-                f"The steps offer the action {action!r} in state {state!r}, "
+                f"The steps offer the action {shown(action)} in state {shown(state)}, "
                 "where it is not legal or has no entry."
             )
         legal[row[state]] = [action in offer for action in actions]
@@ -198,7 +198,9 @@ def _reindexed(log: Log, states: Labels, actions: Labels, rows: Indices, columns
         ("action", log.action, columns, log.actions),
     ):
         for missing in used[positions[used] < 0][:1]:
-            raise RefqError(f"The steps have the {kind} {names[missing]!r}; the table does not.")
+            raise RefqError(
+                f"The steps have the {kind} {shown(names[missing])}; the table does not."
+            )
     return dataclasses.replace(
         log,
         states=states,

@@ -6,6 +6,7 @@ step, so it makes no difference where a run is stopped and resumed.
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 from refq.kernel.learning import discounted, greedy, target, update
 from refq.learners.algorithms import (
@@ -15,8 +16,9 @@ from refq.learners.algorithms import (
     look_ahead,
     monte_carlo,
 )
-from refq.learners.behavior import BEHAVIORS, favorite_leads, note_change
-from refq.learners.hints import rarely, usually
+from refq.learners.behavior import BEHAVIORS
+from refq.learners.hints import rarely
+from refq.learners.ranking import favorite_of, rerank
 from refq.learners.sampling import (
     ACTION,
     COIN,
@@ -37,40 +39,51 @@ from refq.learners.state import NONE, Plan, Position, Workspace, pairs_of
 Loop = Callable[[Plan, Workspace, Position, int], tuple[int, ...]]
 
 
+class Form(NamedTuple):
+    """The choices that a loop is compiled for. numba drops the branches that they rule out.
+
+    With `reads_favorite`, Q-learning takes the next state's maximum from the ranking.
+    """
+
+    algorithm: str
+    behavior: str
+    sampling: str
+    has_target_table: bool
+    reads_favorite: bool
+    counts_intervals: bool
+    fetches_ahead: bool
+
+
 @functools.cache
-def loop_for(
-    algorithm: str,
-    behavior: str,
-    sampling: str,
-    has_target_table: bool,
-    counts_intervals: bool,
-    fetches_ahead: bool,
-) -> Loop:
-    """The loop for these choices. numba takes them as constants, and drops the other branches."""
-    choose, mean_value = BEHAVIORS[behavior]
-    is_ranked = behavior == "epsilon-greedy"
+def loop_for(form: Form) -> Loop:
+    """The loop of this form."""
+    # numba takes a closure's plain variables as constants, but not the fields of a tuple.
+    algorithm, behavior, sampling = form.algorithm, form.behavior, form.sampling
+    has_target_table, reads_favorite = form.has_target_table, form.reads_favorite
+    counts_intervals, fetches_ahead = form.counts_intervals, form.fetches_ahead
+    choose, mean_value, note_change = BEHAVIORS[behavior]
+    ranks_for_target = reads_favorite and note_change is not rerank
     # State values name no action, so improving a policy from them takes a look at the model.
-    looks_ahead = algorithm == "td0" and behavior != "fixed"
-    counts_visits_apart = algorithm in ("td0", "double-q")
-    # A favorite that beats the other entries of its state is their maximum, without a scan.
-    reads_favorite = is_ranked and algorithm == "q-learning" and not has_target_table
+    looks_ahead = algorithm == "td0" and behavior not in ("uniform", "fixed")
+    learns_q = algorithm not in ("td0", "double-q")
 
     def advance(plan: Plan, run: Workspace, position: Position, last_step: int) -> tuple[int, ...]:
         """Take the steps after `position`, up to and including `last_step`. Return the new one."""
         model, tables, record, key = plan.model, run.tables, run.record, run.key
         gamma, n_pairs = model.gamma, len(plan.pair_state)
-        table = tables.learned
+        table = tables.q if learns_q else tables.learned
         source = tables.source if has_target_table else table
-        _, state, pair, episode_steps = position
-        if position.t == 0:
+        t, state, pair, began = position
+        if t == 0:
             state = draw(plan.restarts, 0, random_bits(key, 1, START))[0]
-        for t in range(position.t + 1, last_step + 1):
+        while t < last_step:
+            t += 1
             if sampling == "trajectory":
                 if looks_ahead:
                     start, stop = pairs_of(model.first_pair, state)
-                    look_ahead(model, table, tables.q, start, stop)
                     for option in range(start, stop):
-                        note_change(run.ranking, tables.q, state, option)
+                        look_ahead(model, table, tables.q, option, option + 1)
+                        note_change(plan, run, state, option)
                 if algorithm != "sarsa" or pair == NONE:
                     pair = choose(plan, run, state, t, EXPLORE, ACTION)
             else:
@@ -84,17 +97,19 @@ def loop_for(
 
             outcome, prize = draw(plan.outcomes, pair, random_bits(key, t, OUTCOME))
             reward, next_state, terminal = model.reward[outcome], prize >> 1, prize & 1 == 1
-            episode_steps += 1
-            ended = terminal or episode_steps >= plan.max_episode_steps
+            ended = terminal or t - began >= plan.max_episode_steps
             next_pair = NONE
 
             if algorithm == "monte-carlo":
-                ended = monte_carlo(plan, run, t, episode_steps, pair, outcome, terminal)
+                ended = monte_carlo(plan, run, note_change, t, t - began, pair, outcome, terminal)
             else:
                 # The others differ in the entry they update, and the entries their target reads.
                 place = pair
                 start, stop = pairs_of(model.first_pair, next_state)
-                if algorithm == "td0":
+                if reads_favorite:
+                    start = favorite_of(run.ranking, next_state)
+                    stop = start + 1
+                elif algorithm == "td0":
                     place, start, stop = state, next_state, next_state + 1
                 elif algorithm == "sarsa" and not terminal:
                     next_pair = choose(plan, run, next_state, t, NEXT_EXPLORE, NEXT_ACTION)
@@ -116,25 +131,21 @@ def loop_for(
                 else:
                     if algorithm == "expected-sarsa" and not terminal:
                         aim = discounted(reward, gamma, mean_value(plan, run, next_state, t))
-                    elif reads_favorite and usually(
-                        favorite_leads(run.ranking, source, next_state)
-                    ):
-                        favorite = signed(run.ranking.favorite[index(next_state)])
-                        aim = target(source, gamma, reward, terminal, favorite, favorite + 1)
                     else:
                         aim = target(source, gamma, reward, terminal, start, stop)
                     update(table, index(place), alpha, aim)
 
                 if algorithm == "double-q":
                     tables.q[pair] = (table[pair] + table[n_pairs + pair]) / 2
-                if is_ranked:
-                    note_change(run.ranking, tables.q, state, pair)
+                note_change(plan, run, state, pair)
+                if ranks_for_target:
+                    rerank(plan, run, state, pair)
                 if has_target_table:
                     copy_when_due(tables, plan.copy_period, t, place)
                 if rarely(len(record.outcome) > 0):
                     record.alpha[t - 1], record.value[t - 1] = alpha, table[place]
 
-            if counts_visits_apart:
+            if not learns_q:
                 tables.visits[pair] += 1
             if counts_intervals:
                 count_interval(run.intervals, pair)
@@ -144,11 +155,10 @@ def loop_for(
             state, pair = next_state, next_pair
             if sampling == "trajectory" and rarely(ended):
                 state = draw(plan.restarts, 0, random_bits(key, t + 1, START))[0]
-                pair, episode_steps = NONE, 0
+                pair, began = NONE, t
         # A named tuple would be built by Python code, and numba crashes if Ctrl-C lands there.
-        return last_step, state, pair, episode_steps
+        return t, state, pair, began
 
     # Each form is cached on disk under a name of its own.
-    advance.__qualname__ = f"advance_{algorithm}_{behavior}_{sampling}_{has_target_table}"
-    advance.__qualname__ += "_counting" * counts_intervals + "_fetching" * fetches_ahead
+    advance.__qualname__ = "_".join(map(str, ("advance", *form)))
     return advance

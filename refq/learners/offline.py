@@ -11,10 +11,9 @@ from refq.kernel import learning
 from refq.learners.arithmetic import Arithmetic
 from refq.learners.layout import Layout, lay_out
 from refq.learners.schedules import Schedule, rate, refusing_bad_values
-from refq.learners.settings import Settings, read_rate
+from refq.learners.settings import Settings
 from refq.learners.tables import require_finite
-from refq.model import numbers
-from refq.model.arguments import require_one_of
+from refq.model.arguments import number, require_one_of
 from refq.model.experience import Step
 from refq.model.mdp import MDP
 from refq.solvers.solving import require_mdp
@@ -45,9 +44,7 @@ def replay(
         gamma = log.gamma if log.gamma is not None or mdp is None else mdp.exact_gamma
     if gamma is None and len(log):
         raise RefqError("The steps carry no discount, so give one with gamma=.")
-    discount = numbers.exact(0 if gamma is None else gamma)
-    if not 0 <= discount <= 1:
-        raise RefqError(f"gamma must be from 0 to 1, not {gamma!s:.60}.")
+    discount = number("gamma", 0 if gamma is None else gamma, least=0, most=1)
     arithmetic = Arithmetic(layout.holds_fractions if exact is None else exact, discount)
     settings = Settings(algorithm=algorithm, alpha=alpha)
     run = OfflineRun(layout, settings, arithmetic, log.alpha if alpha is None else None)
@@ -72,9 +69,7 @@ class OfflineRun:
         self._reward = arithmetic.numbers(log.reward, "The reward column")
         self._pair = layout.pairs(log.state, log.action)
         self._next_start, self._next_stop = layout.next_entries(settings.algorithm == "sarsa")
-        self._schedule = arithmetic.schedule(
-            read_rate("alpha", settings.chosen_alpha(arithmetic.gamma < 1))
-        )
+        self._schedule = arithmetic.schedule(settings.step_size(arithmetic.gamma < 1))
         self._alpha = None
         if alphas is not None:
             self._alpha = arithmetic.numbers(alphas, "The alpha column")
@@ -112,7 +107,7 @@ class OfflineRun:
         log = self._layout.log
         alphas = self._arithmetic.zeros(len(rows))
         taken = self._pair[rows], log.state[rows], log.action[rows]
-        with refusing_bad_values({"step size": self._schedule}):
+        with refusing_bad_values(self._schedule):
             self._arithmetic.call(
                 _fill, alphas, self._schedule, self._gamma, self.steps, self._visits, *taken
             )

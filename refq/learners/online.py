@@ -15,7 +15,7 @@ from refq.learners.results import Learned
 from refq.learners.runs import Learner, Run
 from refq.learners.settings import DEFAULT_EPISODE_STEPS, Settings, check_progress
 from refq.learners.tables import per_state
-from refq.model.arguments import whole_number
+from refq.model.arguments import read_seed, whole_number
 from refq.model.experience import Step
 from refq.model.mdp import MDP
 from refq.solvers.solving import require_mdp
@@ -76,6 +76,7 @@ def learn(
     if steps is None and (exact or log):
         raise RefqError("Say how many steps to take: exact and logged runs have no default.")
     total = _checked_steps(DEFAULT_STEPS if steps is None else steps, exact, log)
+    seed = read_seed(seed)
     run = Learner(mdp, settings, exact=exact).start(seed, log_steps=total if log else 0)
     advance_in_chunks(run, total, progress)
     return Learned(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.errors import shown
 from refq.learners.guarantees import Guarantee, guarantee, pairs_to_learn
 from refq.learners.settings import Settings
 from refq.model.experience import Log
@@ -66,7 +67,7 @@ class Learned:
         for state, action in self.unvisited[:1]:
             warnings.append(
                 f"{len(self.unvisited):,} of {self.mdp.n_pairs:,} pairs were never visited, "
-                f"such as state {state!r}, action {action!r}."
+                f"such as state {shown(state)}, action {shown(action)}."
             )
         if self.unused_steps > self.steps / 10:
             warnings.append(
@@ -82,7 +83,7 @@ class Learned:
 
     def __repr__(self) -> str:
         words = " ".join([self.basis, *self.warnings])
-        return f"<Learned in {self.steps:,} steps on {self.mdp!r}. {words}>"
+        return f"<Learned in {self.steps:,} steps on {shown(self.mdp)}. {words}>"
 
     @cached_property
     def _guarantee(self) -> Guarantee:

@@ -1,6 +1,6 @@
 """A `Learner` is set up once for a model and settings; each of its `Run`s advances by itself."""
 
-from fractions import Fraction
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from refq.errors import RefqError
 from refq.learners import state
 from refq.learners.algorithms import look_ahead
-from refq.learners.arithmetic import Arithmetic
-from refq.learners.loop import Loop, loop_for
+from refq.learners.arithmetic import Arithmetic, specialized
+from refq.learners.loop import Form, Loop, loop_for
+from refq.learners.ranking import first_ranking
 from refq.learners.sampling import key_of, lottery_of
-from refq.learners.schedules import Schedule, refusing_bad_values
-from refq.learners.settings import Settings, read_rate
+from refq.learners.schedules import refusing_bad_values
+from refq.learners.settings import Settings
 from refq.learners.tables import initial_table, per_state, require_finite
-from refq.model.arguments import LARGEST_COUNT, whole_number
+from refq.model.arguments import LARGEST_COUNT
 from refq.model.experience import Log
 from refq.model.mdp import MDP
 from refq.model.policies import policy_rows
@@ -24,82 +25,90 @@ from refq.model.policies import policy_rows
 LONGEST_REMEMBERED_EPISODE = 100_000
 # Fetching ahead costs more than it saves on a model that fits in the processor's cache.
 CACHED_OUTCOMES = 2**17
+# With this many actions to a state, keeping track of the largest entry beats scanning for it.
+MANY_ACTIONS = 16
 
 
 class Learner:
     """The tables and compiled functions that runs share. Any thread may start a run."""
 
-    def __init__(self, mdp: MDP, settings: Settings, *, exact: bool = False) -> None:
+    def __init__(
+        self, mdp: MDP, settings: Settings, *, exact: bool = False, count_intervals: bool = False
+    ) -> None:
         self.mdp, self.settings = mdp, settings
         self.arithmetic = arithmetic = Arithmetic(exact, mdp.exact_gamma)
-        if exact and settings.algorithm == "expected-sarsa" and settings.k is not None:
-            raise RefqError("A mean under the softmax is irrational, so it cannot be exact.")
-        self.q0 = initial_table(mdp, settings.q0, arithmetic, by_state=settings.algorithm == "td0")
-        self.alpha = arithmetic.schedule(
-            read_rate("alpha", settings.chosen_alpha(mdp.is_discounted))
-        )
-        self.epsilon = Schedule()
-        if settings.behavior_name == "epsilon-greedy":
-            self.epsilon = arithmetic.schedule(settings.exploration)
         algorithm = settings.algorithm
+        if exact and algorithm == "expected-sarsa" and settings.k is not None:
+            raise RefqError("A mean under the softmax is irrational, so it cannot be exact.")
+        self.q0 = initial_table(mdp, settings.q0, arithmetic, by_state=algorithm == "td0")
+        self.alpha = arithmetic.schedule(settings.step_size(mdp.is_discounted))
+        self.epsilon = arithmetic.schedule(settings.exploration)
         restarts = mdp.start if settings.restart == "start" else ~mdp.terminal
         ends = mdp.terminated | mdp.terminal[mdp.next_state]
-        weights, chances = self._policy()
+        policy, chances = self._policy()
         self.plan = state.Plan(
             model=mdp.exact if exact else mdp.floats,
             pair_state=mdp.pair_state,
             pair_action=mdp.pair_action,
             outcomes=lottery_of(mdp.first_outcome, mdp.probability, 2 * mdp.next_state + ends),
             restarts=lottery_of([0, mdp.n_states], restarts),
-            policy=lottery_of(mdp.first_pair, weights),
+            policy=policy,
             chances=chances,
+            epsilon=self.epsilon.constant,
             log_k=settings.log_k,
             every_visit=algorithm == "monte-carlo-every-visit",
             max_episode_steps=self._step_limit(),
             copy_period=self._copy_period(),
             rule=arithmetic.rule(algorithm) if callable(algorithm) else None,
         )
+        self.form = self._form(count_intervals)
+        self.loop: Loop = functools.partial(arithmetic.call, loop_for(self.form))
+        q = arithmetic.zeros(mdp.n_pairs) if algorithm == "td0" else self.q0
+        self.ranking = first_ranking(mdp, q)
 
-    def start(
-        self, seed: int = 0, run: int = 0, *, log_steps: int = 0, count_intervals: bool = False
-    ) -> "Run":
+    def compile(self) -> None:
+        """Compile the loop now, and make it cheap to call. That pays from 100 calls or so on."""
+        arguments = self.plan, _fresh_workspace(self, key_of(0, 0), 0), state.Position(), 0
+        if self.arithmetic.compiled:
+            self.loop = specialized(loop_for(self.form), *arguments)
+
+    def start(self, seed: int = 0, run: int = 0, *, log_steps: int = 0) -> "Run":
         """A run that depends only on these settings, the seed and its number."""
-        key = key_of(whole_number("seed", seed, least=0, most=2**128), run)
-        algorithm, behavior = self.settings.algorithm, self.settings.behavior_name
-        sampling = self.settings.sampling_name
-        loop = loop_for(
-            "own" if callable(algorithm) else algorithm.removesuffix("-every-visit"),
-            "fixed" if behavior == "uniform" else behavior,
-            sampling,
-            has_target_table=self.plan.copy_period > 0,
-            counts_intervals=count_intervals,
-            fetches_ahead=sampling == "pairs" and self.mdp.n_outcomes > CACHED_OUTCOMES,
-        )
-        return Run(self, loop, _fresh_workspace(self, key, log_steps))
+        return Run(self, _fresh_workspace(self, key_of(seed, run), log_steps))
 
-    def _policy(self) -> tuple[NDArray[np.float64], NDArray[Any]]:
-        """The fixed or uniform policy: in floats to draw from, and in the numbers of the run."""
-        mdp, name = self.mdp, self.settings.behavior_name
-        weights = 1 / np.diff(mdp.first_pair)[mdp.pair_state]
-        chances = weights
-        if name == "fixed":
-            pairs, rows = policy_rows(mdp, self.settings.behavior)
-            weights = chances = np.zeros(mdp.n_pairs)
-            weights[pairs] = rows.floats
-            if self.arithmetic.exact:
-                chances = self.arithmetic.zeros(mdp.n_pairs)
-                chances[pairs] = rows.exact()
-        elif self.arithmetic.exact:
-            counts = np.diff(mdp.first_pair)[mdp.pair_state].tolist()
-            chances = self.arithmetic.numbers([Fraction(1, count) for count in counts], "policy")
-        return weights, chances
+    def _form(self, count_intervals: bool) -> Form:
+        mdp, settings, has_target_table = self.mdp, self.settings, self.plan.copy_period > 0
+        algorithm, behavior = settings.algorithm, settings.behavior_name
+        is_ranked = behavior == "epsilon-greedy" or mdp.n_pairs >= MANY_ACTIONS * mdp.n_states
+        return Form(
+            algorithm="own" if callable(algorithm) else algorithm.removesuffix("-every-visit"),
+            behavior=behavior,
+            sampling=settings.sampling_name,
+            has_target_table=has_target_table,
+            reads_favorite=is_ranked and algorithm == "q-learning" and not has_target_table,
+            counts_intervals=count_intervals,
+            fetches_ahead=settings.sampling_name == "pairs" and mdp.n_outcomes > CACHED_OUTCOMES,
+        )
+
+    def _policy(self) -> tuple[Any, NDArray[Any]]:
+        """A fixed policy's lottery; and its chances, or else the uniform ones."""
+        mdp, arithmetic = self.mdp, self.arithmetic
+        if self.settings.behavior_name != "fixed":
+            counts = np.diff(mdp.first_pair)[mdp.pair_state]
+            ones = arithmetic.zeros(mdp.n_pairs) + 1
+            return None, ones / (counts.astype(object) if arithmetic.exact else counts)
+        pairs, rows = policy_rows(mdp, self.settings.behavior)
+        weights, chances = np.zeros(mdp.n_pairs), arithmetic.zeros(mdp.n_pairs)
+        weights[pairs] = rows.floats
+        chances[pairs] = rows.exact() if arithmetic.exact else rows.floats
+        return lottery_of(mdp.first_pair, weights), chances
 
     def _step_limit(self) -> int:
         most = LONGEST_REMEMBERED_EPISODE if self.settings.is_monte_carlo else LARGEST_COUNT
-        return min(int(self.settings.max_episode_steps or most), most)
+        return min(self.settings.max_episode_steps or most, most)
 
     def _copy_period(self) -> int:
-        period, sweep = int(self.settings.target_period or 0), self.mdp.n_pairs
+        period, sweep = self.settings.target_period or 0, self.mdp.n_pairs
         if self.settings.sampling_name != "synchronous":
             return period
         if period % sweep:
@@ -111,8 +120,8 @@ class Learner:
 class Run:
     """One run. `advance` frees the GIL, and where it stops has no effect on what follows."""
 
-    def __init__(self, learner: Learner, loop: Loop, work: state.Workspace) -> None:
-        self.learner, self._loop, self._work = learner, loop, work
+    def __init__(self, learner: Learner, work: state.Workspace) -> None:
+        self.learner, self._work = learner, work
         self._position = state.Position()
 
     @property
@@ -125,10 +134,8 @@ class Run:
         learner, work = self.learner, self._work
         if last_step < self.steps or 0 < len(work.record.outcome) < last_step:
             raise RefqError(f"A run cannot go back, or past its log, to step {last_step}.")
-        with refusing_bad_values({"step size": work.alpha, "exploration rate": work.epsilon}):
-            position = learner.arithmetic.call(
-                self._loop, learner.plan, work, self._position, int(last_step)
-            )
+        with refusing_bad_values(work.alpha, work.epsilon):
+            position = learner.loop(learner.plan, work, self._position, int(last_step))
         self._position = state.Position(*position)
 
     @property
@@ -159,13 +166,13 @@ class Run:
 
     @property
     def intervals(self) -> int:
-        """How many covering intervals are complete, if the run was started to count them."""
+        """How many covering intervals are complete, if the learner counts them."""
         return int(self._work.intervals.totals[0])
 
     @property
     def unused_steps(self) -> int:
         """The steps of an unfinished episode, from which Monte Carlo has not learned."""
-        return self._position.episode_steps if self.learner.settings.is_monte_carlo else 0
+        return self.steps - self._position.began if self.learner.settings.is_monte_carlo else 0
 
     def log(self) -> Log:
         """The steps taken, if the run was started with `log_steps`."""
@@ -195,12 +202,6 @@ class Run:
 
 def _fresh_workspace(learner: Learner, key: np.uint64, log_steps: int) -> state.Workspace:
     mdp, arithmetic = learner.mdp, learner.arithmetic
-    tables = _fresh_tables(learner)
-    ranking = state.Ranking(
-        favorite=mdp.first_pair[:-1].clip(max=mdp.n_pairs - 1),
-        # No favorite beats the largest entry, so each state is scanned on its first visit.
-        rival=np.full(mdp.n_states, tables.q.max()),
-    )
     remembered = learner.plan.max_episode_steps if learner.settings.is_monte_carlo else 0
     episode = state.Episode(
         pair=np.zeros(remembered, np.int64),
@@ -216,10 +217,17 @@ def _fresh_workspace(learner: Learner, key: np.uint64, log_steps: int) -> state.
         alpha=arithmetic.zeros(log_steps),
         value=arithmetic.zeros(log_steps),
     )
-    schedules = learner.alpha.for_new_run(), learner.epsilon.for_new_run()
-    weights = np.zeros(mdp.n_pairs if learner.settings.behavior_name == "softmax" else 0)
-    intervals = state.Intervals(np.zeros(mdp.n_pairs, np.int64), np.zeros(2, np.int64))
-    return state.Workspace(key, *schedules, tables, ranking, weights, episode, intervals, record)
+    return state.Workspace(
+        key=key,
+        alpha=learner.alpha.for_new_run(),
+        epsilon=None if learner.epsilon.constant >= 0 else learner.epsilon.for_new_run(),
+        tables=_fresh_tables(learner),
+        ranking=state.Ranking._make(column.copy() for column in learner.ranking),
+        odds=state.Odds(np.zeros(mdp.n_pairs), arithmetic.zeros(mdp.n_states)),
+        episode=episode,
+        intervals=state.Intervals(np.zeros(mdp.n_pairs, np.int64), np.zeros(2, np.int64)),
+        record=record,
+    )
 
 
 def _fresh_tables(learner: Learner) -> state.Tables:

@@ -4,6 +4,7 @@ There is no generator to carry along, so a run can stop and resume anywhere. The
 SplitMix64 (Steele, Lea and Flood 2014) at a position worked out from the step and the purpose.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,17 +12,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from refq.compiled import entry, jitable
+from refq.learners.hints import rarely, wide_product
 
 START, EXPLORE, ACTION, OUTCOME, NEXT_EXPLORE, NEXT_ACTION, COIN = range(7)
 _PURPOSES = 8
 
-_INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND_MIX = np.uint64(0x94D049BB133111EB)
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
 
-_CELL = np.dtype([("keep", np.uint32), ("item", np.uint32, 2), ("prize", np.uint32, 2)])
+# The low half of a word belongs to the cell's first item, and the high half to its second.
+_CELL = np.dtype([("keep", np.uint32), ("items", np.uint64), ("prizes", np.uint64)])
 
 # numba makes a float of a variable that holds now a signed and now an unsigned integer.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -34,7 +37,7 @@ class Lottery(NamedTuple):
 
     A draw takes one of the row's cells uniformly, then the cell's first item with the chance
     `keep` / 2³², or else its second. Waiting for memory is most of the cost, so a cell also holds
-    the `prize` that goes with each item, and `width` is the length of all rows if they agree.
+    the prize that goes with each item, and `width` is the length of all rows if they agree.
     """
 
     first: NDArray[np.uint32]
@@ -51,7 +54,16 @@ def key_of(seed: int, run: int) -> np.uint64:
 @jitable
 def random_bits(key: np.uint64, t: int, purpose: int) -> np.uint64:
     """64 random bits."""
-    bits = key + np.uint64(t * _PURPOSES + purpose) * _INCREMENT
+    if purpose == EXPLORE:
+        # This spares most ε-greedy steps a second mix. The points (x, x · golden ratio) fill the
+        # square so evenly that joint chances are within 10⁻¹⁶ of those of independent draws.
+        return _splitmix(key, t * _PURPOSES + OUTCOME) * _GOLDEN
+    return _splitmix(key, t * _PURPOSES + purpose)
+
+
+@jitable
+def _splitmix(key: np.uint64, position: int) -> np.uint64:
+    bits = key + np.uint64(position) * _GOLDEN
     bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MIX
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MIX
     return bits ^ (bits >> np.uint64(31))
@@ -64,18 +76,23 @@ def uniform(bits: np.uint64) -> float:
 
 
 @jitable
+def happens(bits: np.uint64, chance: float) -> bool:
+    """Whether `uniform(bits) < chance`, which is known sooner in integers."""
+    return signed(bits >> np.uint64(11)) < math.ceil(chance * 2.0**53)
+
+
+@jitable
 def pick(bits: np.uint64, count: int) -> tuple[int, int]:
     """A uniform integer below `count`, and 32 bits that are still unused."""
-    size = np.uint64(count)
-    scaled = (bits >> _HALF) * size + (((bits & _LOW_HALF) * size) >> _HALF)
-    return signed(scaled >> _HALF), signed(scaled & _LOW_HALF)
+    whole, fraction = wide_product(bits, np.uint64(count))
+    return signed(whole), signed(fraction >> _HALF)
 
 
 @jitable
 def draw_cell(lottery: Lottery, row: int, bits: np.uint64) -> tuple[int, int]:
     """The position of one of a row's cells, and 32 bits to choose between its items."""
     start, width = row * lottery.width, lottery.width
-    if width == 0:
+    if rarely(width == 0):
         start = signed(lottery.first[index(row)])
         width = lottery.first[index(row + 1)] - start
     column, chance = pick(bits, width)
@@ -87,21 +104,22 @@ def draw(lottery: Lottery, row: int, bits: np.uint64) -> tuple[int, int]:
     """An item of a row, and its prize."""
     position, chance = draw_cell(lottery, row, bits)
     cell = lottery.cells[index(position)]
-    side = signed(chance >= cell["keep"])
-    return signed(cell["item"][side]), signed(cell["prize"][side])
+    shift = _HALF * np.uint64(chance >= cell["keep"])
+    return signed(cell["items"] >> shift & _LOW_HALF), signed(cell["prizes"] >> shift & _LOW_HALF)
 
 
 def lottery_of(first: ArrayLike, weights: ArrayLike, prizes: Any = None) -> Lottery:
     """The lottery that draws from each row in proportion to the weights."""
     bounds, keep = np.array(first, np.uint32), np.array(weights, float)
-    cells = np.zeros(len(keep), _CELL)
-    alias = np.arange(len(keep), dtype=np.uint32)
-    cells["item"][:, 0] = alias
+    items = np.arange(len(keep), dtype=np.uint32)
+    alias = items.copy()
     entry(_pair_off, allocates=False)(bounds, keep, alias)
-    cells["item"][:, 1] = alias
+    cells = np.zeros(len(keep), _CELL)
     cells["keep"] = np.rint(keep * 2**32).clip(0, 2**32 - 1)
+    cells["items"] = items | alias.astype(np.uint64) << _HALF
     if prizes is not None:
-        cells["prize"][:, 0], cells["prize"][:, 1] = prizes, prizes[alias]
+        words = prizes.astype(np.uint64)
+        cells["prizes"] = words | words[alias] << _HALF
     return _evened(bounds, cells)
 
 

@@ -79,12 +79,14 @@ def formula_schedule(formula: Formula, gamma: float) -> Schedule:
 
 
 @contextlib.contextmanager
-def refusing_bad_values(schedules: dict[str, Schedule]) -> Iterator[None]:
-    """Explain which of the named schedules left [0, 1], and when."""
+def refusing_bad_values(alpha: Schedule, epsilon: Schedule | None = None) -> Iterator[None]:
+    """Explain which of the schedules left [0, 1], and when."""
     try:
         yield
     except _OutOfRange:
-        name, slots = next((k, s.slots) for k, s in schedules.items() if not 0 <= s.slots[-1] <= 1)
+        name, slots = "step size", alpha.slots
+        if epsilon is not None and 0 <= slots[-1] <= 1:
+            name, slots = "exploration rate", epsilon.slots
         value = "undefined" if math.isnan(slots[-1]) else float(slots[-1])
         raise RefqError(
             f"The {name} is {value} at n = {slots[_N]:.0f}, t = {slots[_T]:.0f}, "

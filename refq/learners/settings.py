@@ -7,8 +7,7 @@ from typing import Any
 
 from refq.errors import RefqError, shown
 from refq.learners.formulas import Formula, read_formula
-from refq.model.arguments import require_one_of, whole_number
-from refq.model.numbers import exact, nearest_float
+from refq.model.arguments import number, require_one_of, whole_number
 
 ALGORITHMS = (
     "q-learning",
@@ -53,12 +52,11 @@ class Settings:
         if isinstance(self.behavior, str):
             require_one_of("behavior", self.behavior, BEHAVIORS)
         require_one_of("restart", self.restart, RESTARTS)
-        if self.max_episode_steps is not None:
-            whole_number("max_episode_steps", self.max_episode_steps, least=1)
-        if self.target_period is not None:
-            whole_number("target_period", self.target_period, least=1)
-            if not self._bootstraps_like_q_learning:
-                raise RefqError(f"A target table goes with q-learning, not with {self.algorithm}.")
+        for name in ("max_episode_steps", "target_period"):
+            if (count := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole_number(name, count, least=1))
+        if self.target_period is not None and not self._bootstraps_like_q_learning:
+            raise RefqError(f"A target table goes with q-learning, not with {self.algorithm}.")
         if self.alpha is not None:
             read_rate("alpha", self.alpha)
         self._check_behavior()
@@ -100,7 +98,7 @@ class Settings:
     @property
     def log_k(self) -> float:
         """The inverse temperature of the softmax, or 0 for another behavior."""
-        return 0.0 if self.k is None else math.log(nearest_float(exact(self.k)))
+        return 0.0 if self.k is None else math.log(self._float_k)
 
     def chosen_alpha(self, discounted: bool) -> Any:
         """The step size that was asked for, or else the default's formula."""
@@ -109,6 +107,14 @@ class Settings:
         if self.is_monte_carlo:
             return MONTE_CARLO_ALPHA
         return DEFAULT_ALPHA if discounted else UNDISCOUNTED_ALPHA
+
+    def step_size(self, discounted: bool) -> Rate:
+        """`chosen_alpha` as a formula or a function."""
+        return read_rate("alpha", self.chosen_alpha(discounted))
+
+    @property
+    def _float_k(self) -> float:
+        return float(number("k", self.k))
 
     @property
     def _bootstraps_like_q_learning(self) -> bool:
@@ -124,9 +130,7 @@ class Settings:
                 raise RefqError(f"{name} has no effect unless the behavior is {behavior}.")
         if self.epsilon is not None:
             read_rate("epsilon", self.epsilon)
-        if self.behavior_name == "softmax" and (
-            self.k is None or not 0 < nearest_float(exact(self.k)) < math.inf
-        ):
+        if self.behavior_name == "softmax" and (self.k is None or not self._float_k > 0):
             raise RefqError(
                 "The softmax takes an action in proportion to k^Q and needs a positive k, such as "
                 "1.05. The larger the values, the nearer k must be to 1 for it to explore."
@@ -154,8 +158,13 @@ def read_rate(name: str, source: Any) -> Rate:
         return function
     formula = read_formula(source)
     if not formula.variables and not 0 <= formula.at({}) <= 1:
-        raise RefqError(f"{name} must be within [0, 1], not {source!s:.60}.")
+        raise RefqError(f"{name} must be within [0, 1], not {shown(source)}.")
     return formula
+
+
+def is_default_alpha(rate: Rate) -> bool:
+    """Whether it is the kernel's `default_step_size`."""
+    return rate == read_formula(DEFAULT_ALPHA)
 
 
 def check_progress(progress: Any) -> None:

@@ -20,8 +20,9 @@ NONE = -1
 class Plan(NamedTuple):
     """What all runs with the same model and settings share. The loop only reads it.
 
-    An outcome's prize is twice its next state, plus 1 if nothing follows it. `policy` and `chances`
-    hold the fixed policy, or else the uniform one.
+    An outcome's prize is twice its next state, plus 1 if nothing follows it. `policy` is a fixed
+    policy's lottery, or None. `chances` holds its probabilities, or else the uniform ones.
+    `epsilon` is ε if that is constant.
     `copy_period` is the number of steps between copies to the target table, or 0 for none.
     `rule` is a user's own update rule, or None.
     """
@@ -31,8 +32,9 @@ class Plan(NamedTuple):
     pair_action: Any
     outcomes: Lottery
     restarts: Lottery
-    policy: Lottery
+    policy: Any
     chances: Any
+    epsilon: Any
     log_k: float
     every_visit: bool
     max_episode_steps: int
@@ -58,13 +60,17 @@ class Tables(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """A run's notes on its table, which spare most greedy choices a scan.
+    """Each state's `favorite` pair has its largest entry, and no other exceeds its `rival`."""
 
-    No entry of a state exceeds its `rival`, except perhaps its `favorite` pair.
-    """
-
-    favorite: Any
+    favorite: NDArray[np.uint32]
     rival: Any
+
+
+class Odds(NamedTuple):
+    """Each pair's `weight` is k^(Q − pivot), with a `pivot` for each state."""
+
+    weight: NDArray[np.float64]
+    pivot: Any
 
 
 class Episode(NamedTuple):
@@ -103,23 +109,26 @@ class Record(NamedTuple):
 
 
 class Position(NamedTuple):
-    """Where a run stands after `t` steps. `pair` is the one that Sarsa will take next."""
+    """Where a run stands after `t` steps. `pair` is the one that Sarsa will take next.
+
+    `began` is the number of steps before the current episode.
+    """
 
     t: int = 0
     state: int = NONE
     pair: int = NONE
-    episode_steps: int = 0
+    began: int = 0
 
 
 class Workspace(NamedTuple):
-    """Everything that belongs to one run. `weights` is working space for the softmax."""
+    """Everything that belongs to one run. A constant ε has no schedule."""
 
     key: np.uint64
     alpha: Schedule
-    epsilon: Schedule
+    epsilon: Schedule | None
     tables: Tables
     ranking: Ranking
-    weights: NDArray[np.float64]
+    odds: Odds
     episode: Episode
     intervals: Intervals
     record: Record

@@ -34,7 +34,7 @@ def offers_of(steps: list[Step], actions: Sequence[Hashable]) -> dict[Hashable, 
                     f"so it cannot be {shown(step.next_actions)}."
                 )
             if offers.setdefault(step.next_state, offer) != offer:
-                raise RefqError(f"The steps disagree on what is legal in {step.next_state!r}.")
+                raise RefqError(f"The steps disagree on what is legal in {shown(step.next_state)}.")
     return offers
 
 

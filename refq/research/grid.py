@@ -158,8 +158,6 @@ def _columns(mdp: MDP, learning: Settings) -> dict[str, Any]:
     }
     if learning.behavior_name == "epsilon-greedy" and learning.epsilon is None:
         values["epsilon"] = DEFAULT_EPSILON
-    for name in ("max_episode_steps", "target_period"):
-        values[name] = values[name] and int(values[name])
     for name, table in _tables(mdp, learning).items():
         values[name] = f"{'policy' if name == 'behavior' else 'table'}@{fingerprint(table)}"
     values["gamma"] = mdp.exact_gamma

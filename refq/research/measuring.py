@@ -76,16 +76,20 @@ class Runner:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.learner = Learner(job.setting.mdp, job.setting.learning)
-        self._counts_intervals = meets_mitchell(job.setting)
+        setting = job.setting
+        self.learner = Learner(
+            setting.mdp, setting.learning, count_intervals=meets_mitchell(setting)
+        )
+        # Compiled here, the loop is in the cache by the time that workers want it.
+        self.learner.compile()
+        # A step size that is bad from the start is refused before a folder is claimed.
+        self.learner.start().advance(1)
         self._losses: dict[bytes, float] = {}
-        # One step compiles the loop here, so that workers find it in the cache.
-        self._start(0).advance(1)
 
     def run(self, index: int, progress: Callable[[int], None]) -> Floats:
         """The array [measure, checkpoint] of one run."""
         job = self.job
-        run = self._start(index)
+        run = self.learner.start(job.seed, index)
         rows, began = [], time.perf_counter()
         try:
             for checkpoint in job.checkpoints.tolist():
@@ -102,9 +106,6 @@ class Runner:
             raise RefqError(f"In run {index} of {job.setting.label}: {error}") from error
         return np.array(rows, float).T
 
-    def _start(self, index: int) -> Run:
-        return self.learner.start(self.job.seed, index, count_intervals=self._counts_intervals)
-
     def _measure(self, run: Run) -> dict[str, float]:
         job, reference, mdp = self.job, self.job.reference, self.job.setting.mdp
         q, visits = run.q, run.visits
@@ -113,14 +114,16 @@ class Runner:
             "error": np.abs(estimate[reference.compared] - reference.values).max(),
             "coverage": np.count_nonzero(needed) / len(needed),
         }
-        if self._counts_intervals:
+        if self.learner.form.counts_intervals:
             found["intervals"] = run.intervals
         if job.optimal_v is not None:
             found["policy_loss"] = self._loss(mdp.to_table(q).argmax(axis=1), job.optimal_v)
         for name, measure in job.measures.items():
             value = measure(mdp.to_table(q), mdp.to_table(visits, fill=0))
             if np.ndim(value) != 0 or np.asarray(value).dtype.kind not in "biuf":
-                raise RefqError(f"The measure {name!r} must return a number, not {shown(value)}.")
+                raise RefqError(
+                    f"The measure {shown(name)} must return a number, not {shown(value)}."
+                )
             found[name] = value
         return found
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.learners.formulas import Formula, read_formula
-from refq.learners.settings import DEFAULT_ALPHA, Rate, read_rate
+from refq.learners.formulas import Formula
+from refq.learners.settings import is_default_alpha
 from refq.research.finite_time import finite_time_bound
 from refq.research.grid import Setting
 from refq.research.statistics import Floats
@@ -27,7 +27,7 @@ class Bound(NamedTuple):
 
 def meets_mitchell(setting: Setting) -> bool:
     """Whether each step is a full backup from the current table: α = 1 on a deterministic model."""
-    alpha = _alpha(setting)
+    alpha = setting.learning.step_size(discounted=True)
     return (
         _is_plain_q_learning(setting)
         and setting.learning.sampling_name != "synchronous"
@@ -48,7 +48,7 @@ def meets_finite_time(setting: Setting) -> bool:
     return (
         _is_plain_q_learning(setting)
         and setting.learning.sampling_name == "synchronous"
-        and _alpha(setting) == read_formula(DEFAULT_ALPHA)
+        and is_default_alpha(setting.learning.step_size(discounted=True))
     )
 
 
@@ -64,7 +64,3 @@ def _is_plain_q_learning(setting: Setting) -> bool:
     learning = setting.learning
     is_plain = learning.algorithm == "q-learning" and learning.target_period is None
     return is_plain and setting.mdp.gamma < 1
-
-
-def _alpha(setting: Setting) -> Rate:
-    return read_rate("alpha", setting.learning.chosen_alpha(setting.mdp.is_discounted))

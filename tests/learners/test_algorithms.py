@@ -80,7 +80,8 @@ def policy_mean(q, step):
 def test_action_values(settings, next_value, copy_every):
     learned = run(**settings)
     assert by_pair(learned.q) == textbook(learned.log, next_value, copy_every)
-    assert by_pair(learned.visits) == Counter((step.state, step.action) for step in learned.log)
+    taken = Counter((step.state, step.action) for step in learned.log)
+    assert by_pair(learned.visits) == {pair: taken[pair] for pair in PAIRS}
 
 
 def test_expected_sarsa_under_the_softmax():

@@ -7,7 +7,7 @@ import pytest
 
 import refq
 from refq import MDP, RefqError
-from refq.learners.runs import CACHED_OUTCOMES, Learner
+from refq.learners.runs import CACHED_OUTCOMES, MANY_ACTIONS, Learner
 from refq.learners.settings import Settings
 from tests.learners.models import POLICY, RAGGED, bandit
 
@@ -69,7 +69,7 @@ def test_runs_depend_on_seed_and_number_and_not_on_threads():
 
 
 def test_covering_intervals_are_those_of_the_log():
-    run = Learner(RAGGED, Settings()).start(log_steps=500, count_intervals=True)
+    run = Learner(RAGGED, Settings(), count_intervals=True).start(log_steps=500)
     run.advance(500)
     count, seen = 0, set()
     for step in run.log():
@@ -160,6 +160,22 @@ def test_fetching_ahead_on_a_large_model_changes_nothing():
     assert large.n_outcomes > CACHED_OUTCOMES
     learned = refq.learn(large, 100_000, log=True)
     assert (refq.replay(learned.log, mdp=large) == learned.q).all()
+
+
+@pytest.mark.parametrize("settings", [{}, {"behavior": "epsilon-greedy", "epsilon": 0.5}])
+@pytest.mark.parametrize("alpha", [1, 0.5])
+def test_a_remembered_maximum_is_the_one_that_a_scan_finds(settings, alpha):
+    """Whole numbers make many ties, and noisy rewards make entries both rise and fall."""
+    random = np.random.default_rng(0)
+    rows = [
+        (state, action, int(random.integers(4)), "1/2", int(random.integers(-3, 3)))
+        for state in range(3)
+        for action in range(2 * MANY_ACTIONS)
+        for _ in range(2)
+    ]
+    mdp, q0 = MDP.from_transitions(rows, 1), random.integers(3, size=(4, 2 * MANY_ACTIONS))
+    learned = refq.learn(mdp, 5000, alpha=alpha, q0=q0, log=True, **settings)
+    assert (refq.replay(learned.log, q0, mdp=mdp) == learned.q).all()
 
 
 @pytest.mark.parametrize("function", [refq.learn, refq.study])
