@@ -1,24 +1,19 @@
 """A study's results as tidy tables and as JSON, with what is needed to repeat them."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from refq.formats.writing import PathLike, atomic, check_writable, write_csv
+from refq.formats.writing import PathLike, atomic, write_csv
 from refq.learners.settings import Settings
-
-if TYPE_CHECKING:
-    from refq.research.results import Study
+from refq.research.curves import LEVELS, Curves
 
 FIGURES = (".png", ".svg", ".pdf")
 SUFFIXES = (".csv", ".tsv", ".json", *FIGURES)
-LEVELS = (0.1, 0.5, 0.9)
 
 _ORIGIN = ("model", "model_fingerprint", "seed", "version")
 RESERVED_COLUMNS = (
@@ -27,28 +22,25 @@ RESERVED_COLUMNS = (
 )
 
 
-def save(study: Study, path: PathLike) -> None:
-    """Write the study in the form that the path's suffix names."""
-    suffix = check_writable(path, SUFFIXES)
-    if suffix in FIGURES:
-        from refq.research.plots import save_figure
-
-        save_figure(study.plot(), path)
-    elif suffix == ".json":
-        with atomic(path) as temporary:
-            temporary.write_text(json.dumps(study.to_dict(), allow_nan=False), "utf-8")
-    else:
-        header = ["setting", "run", "step", *study.measures, "bound", *_context(study, 0)]
-        write_csv(path, header, _measurements(study))
+def save_document(study: Curves, path: PathLike) -> None:
+    """Write `document` as JSON."""
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(document(study, every_run=True), allow_nan=False), "utf-8")
 
 
-def save_summary(study: Study, path: PathLike) -> None:
+def save_measurements(study: Curves, path: PathLike) -> None:
+    """Write a row for each setting, run and checkpoint."""
+    header = ["setting", "run", "step", *study.measures, "bound", *_context(study, 0)]
+    write_csv(path, header, _measurements(study))
+
+
+def save_summary(study: Curves, path: PathLike) -> None:
     """Write `summary` as CSV."""
     rows = summary(study)
     write_csv(path, rows[0], (map(_blank_nan, row.values()) for row in rows))
 
 
-def summary(study: Study) -> list[dict[str, Any]]:
+def summary(study: Curves) -> list[dict[str, Any]]:
     """A row for each setting, about its last checkpoint unless a column says otherwise."""
     rows = []
     finals = {name: study.quantiles(LEVELS, name)[:, :, -1].tolist() for name in study.measures}
@@ -68,7 +60,7 @@ def summary(study: Study) -> list[dict[str, Any]]:
     return rows
 
 
-def document(study: Study, every_run: bool) -> dict[str, Any]:
+def document(study: Curves, every_run: bool) -> dict[str, Any]:
     """The study as JSON's types, in which an infinite or undefined number is None."""
     bands = {name: study.quantiles(LEVELS, name) for name in study.measures}
     settings = []
@@ -98,7 +90,7 @@ def document(study: Study, every_run: bool) -> dict[str, Any]:
     }
 
 
-def _measurements(study: Study) -> Iterator[list[Any]]:
+def _measurements(study: Curves) -> Iterator[list[Any]]:
     steps = study.checkpoints.tolist()
     for index, bound in enumerate(study.bounds):
         context = list(_context(study, index).values())
@@ -109,12 +101,12 @@ def _measurements(study: Study) -> Iterator[list[Any]]:
                 yield [index, run, step, *map(_blank_nan, row), *context]
 
 
-def _context(study: Study, index: int) -> dict[str, Any]:
+def _context(study: Curves, index: int) -> dict[str, Any]:
     setting, reference = study.settings[index], study.references[index].name
     return {"label": setting.label, **setting.columns, "reference": reference, **_origin(study)}
 
 
-def _origin(study: Study) -> dict[str, Any]:
+def _origin(study: Curves) -> dict[str, Any]:
     values = study.name, study.identity["model"], study.seed, study.identity["version"]
     return dict(zip(_ORIGIN, values, strict=True))
 

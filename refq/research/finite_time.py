@@ -17,6 +17,7 @@ from refq.errors import RefqError, ToleranceError, shown
 from refq.kernel.learning import default_step_size
 from refq.learners.arithmetic import Arithmetic
 from refq.learners.tables import initial_table
+from refq.model.arguments import number
 from refq.model.mdp import MDP
 from refq.model.numbers import as_array
 from refq.solvers.solving import require_mdp, solve
@@ -36,8 +37,9 @@ def finite_time_bound(mdp: MDP, sweeps: ArrayLike, delta: float = 0.05, q0: Any 
     counts = floats.numbers(sweeps, "sweeps").reshape(as_array(sweeps).shape)
     if ((counts < 1) | (counts % 1 != 0)).any():
         raise RefqError("sweeps must be whole numbers that are at least 1.")
-    if as_array(delta).ndim or not 0 < (risk := floats.numbers(delta, "delta").item()) < 1:
-        raise RefqError(f"delta must be a number above 0 and below 1, not {shown(delta)}.")
+    risk = float(number("delta", delta))
+    if not 0 < risk < 1:
+        raise RefqError(f"delta must be above 0 and below 1, not {shown(delta)}.")
     first_table = initial_table(mdp, 0 if q0 is None else q0, floats)
 
     try:

@@ -1,11 +1,9 @@
 """Figures of a study, sized for a page. They use no pyplot state, so they need no display."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -18,12 +16,10 @@ from matplotlib.ticker import LogFormatterSciNotation
 from refq.errors import RefqError
 from refq.formats.writing import PathLike, atomic, check_writable
 from refq.research import statistics
-from refq.research.exports import FIGURES, LEVELS
+from refq.research.curves import LEVELS, Curves
+from refq.research.exports import FIGURES
 from refq.research.grid import labels_of
 from refq.research.theory import Bound
-
-if TYPE_CHECKING:
-    from refq.research.results import Study
 
 # Okabe and Ito's colors, which stay apart for color-blind readers. Markers do so in gray.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -56,7 +52,7 @@ class _LogLabels(LogFormatterSciNotation):
 
 
 def plot(
-    study: Study, measure: str | None, ax: Axes | None, labels: Sequence[str] | None
+    study: Curves, measure: str | None, ax: Axes | None, labels: Sequence[str] | None
 ) -> Figure:
     """The error and, if recorded, the policy's loss; or else the one measure named."""
     if labels is not None and len(labels) != len(study.settings):
@@ -118,7 +114,7 @@ def _columns(panels: int) -> int:
     return 2 if panels in (2, 4) else _PANELS_A_ROW
 
 
-def _names(study: Study, panels: list[list[int]], labels: Sequence[str] | None) -> list[str]:
+def _names(study: Curves, panels: list[list[int]], labels: Sequence[str] | None) -> list[str]:
     """What the legend calls each setting. Settings of one name look alike in all panels."""
     if labels is not None:
         return [str(label) for label in labels]
@@ -135,7 +131,7 @@ def _names(study: Study, panels: list[list[int]], labels: Sequence[str] | None) 
     return [f"{name} (against {answer})" for name, answer in zip(names, answers, strict=True)]
 
 
-def _draw(study: Study, ax: Axes, measure: str, indices: list[int], names: list[str]) -> Key:
+def _draw(study: Curves, ax: Axes, measure: str, indices: list[int], names: list[str]) -> Key:
     """Draw some of the settings, and return the legend's entries."""
     bands, steps = study.quantiles(LEVELS, measure), study.checkpoints
     order = {name: place for place, name in enumerate(dict.fromkeys(names))}
@@ -208,7 +204,7 @@ def _zero_below_log_scale(ax: Axes, values: Any) -> None:
         ax.set_ylim(-least / 5, positive.max() * 2)
 
 
-def _error_title(study: Study, indices: list[int]) -> str:
+def _error_title(study: Curves, indices: list[int]) -> str:
     answers = {study.references[index].name for index in indices}
     if len(answers) > 1:
         return "largest error"

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import refq
-from refq.errors import LimitError, RefqError
+from refq.errors import LimitError, RefqError, shown
 from refq.formats.writing import PathLike
 from refq.learners.settings import DEFAULT_EPISODE_STEPS, check_progress
-from refq.model.arguments import whole_number
+from refq.model.arguments import number, read_seed, whole_number
 from refq.model.mdp import MDP
 from refq.research import folders
 from refq.research.cluster import dask_executor
@@ -22,7 +22,7 @@ from refq.research.exports import RESERVED_COLUMNS, save_summary
 from refq.research.fingerprints import model_fingerprint
 from refq.research.grid import Setting, checkpoints_of, describe, settings_of
 from refq.research.measuring import BUILT_IN_MEASURES, Job, Measure, Runner, reference_of
-from refq.research.results import Study, check_number
+from refq.research.results import Study
 from refq.research.statistics import Floats
 from refq.research.theory import meets_mitchell
 from refq.solvers.solving import require_mdp, solve
@@ -72,8 +72,8 @@ def study(
     require_mdp(mdp)
     check_progress(progress)
     steps, runs = whole_number("steps", steps, least=1), whole_number("runs", runs, least=1)
-    seed = whole_number("seed", seed, least=0, most=2**128)
-    target = None if target is None else check_number("The target error", target)
+    seed = read_seed(seed)
+    target = None if target is None else float(number("target", target, least=0))
     measures = _checked_measures({} if measures is None else measures)
     settings = settings_of(
         mdp,
@@ -131,7 +131,7 @@ def _checked_measures(measures: Any) -> dict[str, Measure]:
     ):
         raise RefqError("measures is a dict from names to functions of (q, visits).")
     for name in measures.keys() & {*BUILT_IN_MEASURES, *RESERVED_COLUMNS}:
-        raise RefqError(f"The results have a column {name!r} already; rename the measure.")
+        raise RefqError(f"The results have a column {shown(name)} already; rename the measure.")
     return dict(measures)
 
 
@@ -142,7 +142,9 @@ def _executor(
         raise RefqError("Give only one of executor, workers and scheduler.")
     if scheduler is not None:
         if not isinstance(scheduler, str) or not scheduler.strip():
-            raise RefqError(f"scheduler is an address such as tcp://host:8786, not {scheduler!r}.")
+            raise RefqError(
+                f"scheduler is an address such as tcp://host:8786, not {shown(scheduler)}."
+            )
         return dask_executor(scheduler.strip(), token)
     if executor is None:
         count = whole_number("workers", cores() if workers is None else workers, 1, MOST_WORKERS)

@@ -112,7 +112,7 @@ def test_memory_does_not_grow_with_the_steps():
         ({"k": 2}, "k has no effect"),
         ({"behavior": [0, 1, 0]}, "NumPy array or a dict"),
         ({"checkpoints": [1000]}, "A checkpoint must be"),
-        ({"target": -1}, "target error"),
+        ({"target": -1}, "target must be"),
         ({"measures": {"error": max}}, "column 'error' already"),
         ({"measures": {"table": lambda q, visits: q}}, "must return a number"),
         ({"executor": 4}, "must be a concurrent.futures.Executor"),
