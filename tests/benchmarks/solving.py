@@ -118,12 +118,12 @@ def contest(peer, inputs, truths, patience):
     return min((r for r in results if r and r[2] <= TOLERANCE), key=lambda r: r[1], default=None)
 
 
-def compare(name, models):
+def compare(name, models, factor):
     models = models if isinstance(models, list) else [models]
     inputs = [(*m.to_arrays(sparse=name not in ("dense", "tiny")), m.gamma) for m in models]
     truths = [reference(*arrays) for arrays in inputs]
     ours = contest(refq_peer, inputs, truths, 600)
-    patience = max(5, 30 * ours[1])
+    patience = max(5, factor * ours[1])
     theirs = {who: contest(peer, inputs, truths, patience) for who, peer in PEERS.items()}
     print(f"\n{name}")
     for who, result in ({"refq": ours} | theirs).items():
@@ -163,6 +163,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--scale", type=int, default=1)
+    parser.add_argument("--patience", type=float, default=30, help="a peer's time over refq's")
     arguments = parser.parse_args()
     for dense in True, False:
         for peer in refq_peer, PEERS["QuantEcon"]:
@@ -172,7 +173,10 @@ def main():
     for group, models in workloads(arguments.scale).items():
         for name, build in models.items():
             if not arguments.names or {group, name} & set(arguments.names):
-                ratios[name] = (compare_exactly if group == "exact" else compare)(name, build())
+                if group == "exact":
+                    compare_exactly(name, build())
+                else:
+                    ratios[name] = compare(name, build(), arguments.patience)
     if set(LARGE_SPARSE) <= set(ratios):
         mean = statistics.geometric_mean(ratios[name] for name in LARGE_SPARSE)
         print(f"\nGeometric mean of {', '.join(LARGE_SPARSE)}: {mean:.1f}x")
