@@ -3,14 +3,15 @@
 It only proposes state values. The kernel bounds their error.
 """
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from refq.compiled import entry
-from refq.kernel.bellman import Digest, Model
+from refq.kernel.bellman import Digest, Model, backup
 from refq.solvers.backups import backed_up, greedy_pairs, rounding_noise
 from refq.solvers.linear_systems import PolicySystems
 from refq.solvers.mixing import converge_by_mixing
@@ -22,9 +23,10 @@ Admissible = Callable[[Pairs], bool]
 
 # Sweeps over this many outcomes cost less than setting up one linear system.
 _CHEAP_WORK = 100_000
-# With rows this long every state is near every other, and an order is not worth finding.
-_LONG_ROWS = 50
-_UNORDERED = Ordering(np.empty(0, np.uint32), 0, 0)
+# With this many outcomes a state, a linear system costs less than the sweeps that an order would.
+_MANY_OUTCOMES = 200
+# Finding an order and packing the rows by it costs about this many sweeps.
+_UNORDERED_ROUNDS = 12
 
 
 def propose_values(problem: FloatProblem, goal: float) -> Floats:
@@ -33,9 +35,12 @@ def propose_values(problem: FloatProblem, goal: float) -> Floats:
     v = np.zeros(model.n_states + 1)
     if not has_ends(problem) and converge_by_mixing(problem, v, goal):
         return v
-    if model.first_outcome[-1] > _LONG_ROWS * int(model.first_pair[-1]):
-        choice = entry(_start)(model, problem.digest, v, *_UNORDERED)
-        return _iterate_policies(problem, v, choice, goal, PolicySystems(problem))
+    if model.first_outcome[-1] > _MANY_OUTCOMES * model.n_states:
+        choice = entry(greedy_pairs)(model, problem.digest.mean_reward)
+        rounds = _policy_rounds(problem, v, choice, goal, PolicySystems(problem), None)
+        if _UNORDERED_ROUNDS not in rounds:
+            return v
+        return refine(problem, v, choice, goal, ordering_of(problem))
     ordering = ordering_of(problem)
     return refine(problem, v, entry(_start)(model, problem.digest, v, *ordering), goal, ordering)
 
@@ -64,7 +69,10 @@ def refine(
     if admissible and not admissible(choice):
         choice[:] = start
     systems = PolicySystems(problem, eliminate=4 * depth**2 > model.n_states)
-    return _iterate_policies(problem, v, choice, goal, systems, sweeps, admissible)
+    for _ in _policy_rounds(problem, v, choice, goal, systems, sweeps):
+        if admissible and not admissible(choice):
+            break
+    return v
 
 
 def _start(
@@ -82,34 +90,50 @@ def _start(
     return choice
 
 
-def _iterate_policies(
+def _policy_rounds(
     problem: FloatProblem,
     v: Floats,
     choice: Pairs,
     goal: float,
     systems: PolicySystems,
-    sweeps: GaussSeidel | None = None,
-    admissible: Admissible | None = None,
-) -> Floats:
-    live = choice >= 0
+    sweeps: GaussSeidel | None,
+) -> Iterator[int]:
+    """Policy iteration in place. It yields the number of each round that leaves work to do."""
     least, highest, stalls = math.inf, -math.inf, 0
-    q = backed_up(problem, v)
-    while stalls < 3:
+    for number in itertools.count(1):
         # Solving for the correction also refines what rounding and inexact solves left.
-        v[:-1] += systems.solve(choice, np.where(live, q[choice] - v[:-1], 0.0))
-        q = backed_up(problem, v)
-        rival = entry(greedy_pairs)(problem.floats, q)
-        residual = np.abs(np.where(live, q[rival] - v[:-1], 0.0)).max()
+        v[:-1] += systems.solve(
+            choice, entry(_shortfall)(problem.floats, problem.digest, v, choice)
+        )
         rounding = rounding_noise(problem, v)
-        if not residual > max(goal, rounding):
-            break
+        if sweeps:
+            residual = sweeps.improve(v, choice, goal)
+        else:
+            residual = entry(_switch)(
+                problem.floats, backed_up(problem, v), v, choice, rounding / 2
+            )
         progress = residual < least / 2 or v.sum() > highest + rounding * len(v)
         least, highest = min(least, residual), max(highest, v.sum())
         stalls = 0 if progress else stalls + 1
-        np.copyto(choice, rival, where=live & (q[rival] > q[choice] + rounding / 2))
-        if sweeps:
-            sweeps.improve(v, choice)
-            q = backed_up(problem, v)
-        if admissible and not admissible(choice):
-            break
-    return v
+        if not residual > max(goal, rounding) or stalls == 3:
+            return
+        yield number
+
+
+def _shortfall(model: Model[Any], digest: Digest[Any], v: Any, choice: Any) -> Floats:
+    """How far each value is below its backup by the chosen pair."""
+    gaps = np.empty(len(choice))
+    for state, pair in enumerate(choice):
+        gaps[state] = backup(model, digest, v, pair) - v[state] if pair >= 0 else 0.0
+    return gaps
+
+
+def _switch(model: Model[Any], q: Any, v: Any, choice: Any, margin: float) -> float:
+    """Take each pair that is better by more than the margin, and return the residual of `v`."""
+    residual = 0.0
+    for state, rival in enumerate(greedy_pairs(model, q)):
+        if rival >= 0:
+            residual = max(residual, abs(q[rival] - v[state]))
+            if q[rival] > q[choice[state]] + margin:
+                choice[state] = rival
+    return residual

@@ -33,8 +33,8 @@ _Step = Callable[..., _Summary]
 class _Part(NamedTuple):
     """The states `start..stop`, and their policy's rows."""
 
-    start: int
-    stop: int
+    start: Any
+    stop: Any
     rows: Rows
 
 
@@ -45,6 +45,7 @@ class _Work(NamedTuple):
     digest: Digest[Any]
     ceiling: Any
     choice: Any
+    best: Any
     v: Any
     image: Any
     before: Any
@@ -56,7 +57,10 @@ def converge_by_mixing(problem: FloatProblem, v: Floats, goal: float) -> bool:
     if threads == 1:
         return entry(_converge_alone)(model, digest, v, goal, noise_of(problem))
     work, room = _work_on(model, digest, v), model.first_outcome[-1]
-    parts = [_Part(i, j, empty_rows(j - i, room)) for i, j in shares(model.n_states, threads)]
+    parts = [
+        _Part(np.uint32(i), np.uint32(j), empty_rows(j - i, room))
+        for i, j in shares(model.n_states, threads)
+    ]
     with ThreadPoolExecutor(threads - 1) as pool:
 
         def on_threads(step: _Step) -> _Step:
@@ -74,14 +78,17 @@ def converge_by_mixing(problem: FloatProblem, v: Floats, goal: float) -> bool:
 def _converge_alone(
     model: Model[Any], digest: Digest[Any], v: Floats, goal: float, noise: float
 ) -> bool:
-    whole = _Part(0, model.n_states, empty_rows(model.n_states, model.first_outcome[-1]))
+    whole = _Part(
+        np.uint32(0), np.uint32(model.n_states), empty_rows(model.n_states, model.first_outcome[-1])
+    )
     return _iterate_alone(whole, _work_on(model, digest, v), goal, noise)
 
 
 @jitable
 def _work_on(model: Model[Any], digest: Digest[Any], v: Floats) -> _Work:
     n, ceiling = model.n_states, np.empty(model.first_pair[-1])
-    return _Work(model, digest, ceiling, np.empty(n, np.int64), v, np.empty(n + 1), np.empty(n))
+    choice, best = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    return _Work(model, digest, ceiling, choice, best, v, np.empty(n + 1), np.empty(n))
 
 
 def _loop(begin: _Step, sweep: _Step, shift: _Step, improve: _Step) -> Callable[..., bool]:
@@ -133,7 +140,7 @@ def _begin(part: _Part, work: _Work) -> _Summary:
         work.choice[state], work.before[state] = pair, 0.0
         if _is_packed(work):
             write_row(part.rows, state - part.start, model, digest, pair, -1, 1.0)
-    return 0.0, 0.0, part.stop - part.start
+    return 0.0, 0.0, len(part.rows.reward)
 
 
 @jitable
@@ -171,29 +178,28 @@ def _improve(part: _Part, work: _Work, rise: float) -> _Summary:
     """
     model, digest, ceiling, top = work.model, work.digest, work.ceiling, work.image
     rivals, owners = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
-    best: Any = np.empty(part.stop - part.start, np.int64)
-    count, last = 0, model.first_pair[part.stop] - 1
+    count, last = np.uint32(0), model.first_pair[part.stop] - np.uint32(1)
     for state in range(part.start, part.stop):
         kept, bar = work.choice[state], top[state] - rise
-        best[state - part.start], ceiling[kept] = kept, bar
+        work.best[state], ceiling[kept] = kept, bar
         for pair in range(model.first_pair[state], model.first_pair[state + 1]):
             rivals[count], owners[count] = pair, state
-            count += ceiling[pair] > bar
-            if count == _BATCH or np.int64(pair) == last:
+            count = np.uint32(count + (ceiling[pair] > bar))
+            if count == _BATCH or pair == last:
                 for j in range(count):
                     rival, owner = rivals[j], owners[j]
-                    value, i = backup(model, digest, work.v, rival), owner - part.start
-                    best[i] = np.int64(rival) if value > top[owner] else best[i]
+                    value = backup(model, digest, work.v, rival)
+                    work.best[owner] = rival if value > top[owner] else work.best[owner]
                     ceiling[rival], top[owner] = value - rise, max(top[owner], value)
-                count = 0
+                count = np.uint32(0)
     residual, changed, displaced = 0.0, 0, False
-    for i, pair in enumerate(best):
-        state = part.start + i
-        residual = max(residual, abs(top[state] - work.v[state]))
+    for state in range(part.start, part.stop):
+        residual, pair = max(residual, abs(top[state] - work.v[state])), work.best[state]
         if displaced or pair != work.choice[state]:
             changed += pair != work.choice[state]
-            work.choice[state], stop = pair, part.rows.first[i + 1]
+            work.choice[state], i = pair, state - part.start
             if _is_packed(work):
+                stop = part.rows.first[i + 1]
                 write_row(part.rows, i, model, digest, pair, -1, 1.0)
                 displaced = part.rows.first[i + 1] != stop
     return residual, 0.0, changed

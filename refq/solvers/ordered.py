@@ -34,11 +34,11 @@ class GaussSeidel:
 
         It goes on past `rounds` only while each round at least halves the change.
         """
-        return entry(_iterate)(*self._layout, *self._rounding, v, choice, goal, rounds)
+        return entry(_iterate)(*self._layout, *self._rounding, v, choice, goal, rounds)[0]
 
-    def improve(self, v: Floats, choice: Pairs) -> None:
-        """One improving sweep away from the ends, and one back."""
-        entry(_iterate)(*self._layout, *self._rounding, v, choice, 0.0, 0)
+    def improve(self, v: Floats, choice: Pairs, goal: float) -> float:
+        """Sweep away from the ends and, unless that met `goal`, back. Return the last change."""
+        return entry(_iterate)(*self._layout, *self._rounding, v, choice, goal, 0)[1]
 
 
 def _pack_in_order(
@@ -77,7 +77,7 @@ def _iterate(
     choice: Any,
     goal: float,
     rounds: int,
-) -> bool:
+) -> tuple[bool, float]:
     """With 0 rounds this is `improve`. One function for both compiles in half the time."""
     n = len(order)
     value, earlier, chosen = np.empty(n + 1), np.empty((2, n)), np.empty(n, np.int64)
@@ -116,7 +116,7 @@ def _iterate(
             _extrapolate(earlier, value)
     for i, state in enumerate(order):
         v[state], choice[state] = value[i], chosen[i] - first_row[i] + first_pair[state]
-    return met
+    return met, change
 
 
 @jitable
