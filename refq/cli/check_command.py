@@ -1,6 +1,6 @@
 """`refq check KIND`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -44,7 +44,9 @@ def update(
     json: Json = False,
 ) -> None:
     """Check a function update(q, step)."""
-    options = vars(cases) | {"initial": initial, "accept": accept or (), "timeout": timeout}
+    options: dict[str, Any] = dict(
+        vars(cases), initial=initial, accept=accept or (), timeout=timeout
+    )
     finish(refq.check_update(load_code(code), table=table, batch=batch, **options), json)
 
 
@@ -66,8 +68,11 @@ def agent(
     The three functions are make(n_states, n_actions, alpha, gamma), update(agent, step) and
     table(agent).
     """
-    options = vars(cases) | {"initial": initial, "accept": accept or (), "timeout": timeout}
-    finish(refq.check_agent(*map(load_code, (make, update, table)), steps=steps, **options), json)
+    options: dict[str, Any] = dict(
+        vars(cases), initial=initial, accept=accept or (), timeout=timeout
+    )
+    functions = load_code(make), load_code(update), load_code(table)
+    finish(refq.check_agent(*functions, steps=steps, **options), json)
 
 
 @app.command()

@@ -17,7 +17,7 @@ from refq.formats.labelled import Table, empty_cells
 from refq.formats.labels import parse_labels
 from refq.formats.number_cells import looks_like_number, read_numbers
 from refq.formats.reading import notice
-from refq.formats.sheets import Cells, Sheet
+from refq.formats.sheets import Cells, Sheet, any_true
 from refq.formats.table_headers import STATE_VALUES, STATES, all_whole, read_table_sheet
 from refq.model.column_names import role_of, simplified
 from refq.model.matching import matches
@@ -124,8 +124,8 @@ def _value_columns(sheet: Sheet, labels: int | None) -> list[int]:
         column
         for column in columns
         if sheet.header[column]
+        and not any_true(pc.match_substring_regex(sheet.columns[column], r"^\W*[0-9]"))
         and _is_text(sheet.columns[column])
-        and not pc.any(pc.match_substring_regex(sheet.columns[column], r"^\W*[0-9]")).as_py()
     ]
     if not words or words == columns:
         return columns

@@ -23,6 +23,9 @@ _DECIMAL = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _FRACTION = r"^[+-]?[0-9]+/0*[1-9][0-9]*$"
 # Between thousands: a space, a no-break or thin space, or the Swiss apostrophe.
 _GAPS = " \u00a0\u2009\u202f'’"
+_ANY_NUMBER = re.compile(
+    rf"(?i)[+\-−]?([.,]?[0-9][0-9.,/{_GAPS}]*(e[+-]?[0-9]+)?%?|inf|infinity|nan)"
+)
 _FRACTION_SIGNS = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"}
 # A character that is quick to look for, a pattern that holds it, and what replaces the pattern.
 _RESPELLINGS = (
@@ -112,8 +115,7 @@ def read_constant(sheet: Sheet, column: int, numbers: Column) -> Fraction:
 
 def looks_like_number(text: str) -> bool:
     """Whether a cell holds a number under either decimal mark, rather than a name."""
-    pattern = rf"[+\-−]?([.,]?[0-9][0-9.,/{_GAPS}]*([eE][+-]?[0-9]+)?%?|inf|infinity|nan)"
-    return bool(re.fullmatch(pattern, text.strip(), re.IGNORECASE))
+    return bool(_ANY_NUMBER.fullmatch(text.strip()))
 
 
 def _trimmed(cells: Cells) -> Cells:

@@ -1,9 +1,11 @@
-"""Time and peak memory of reading large files, each in a fresh process with its imports.
+"""Time and peak memory of reading large files, each in a fresh process with its imports; and the
+time of writing them.
 
-python tests/benchmarks/loading.py [--rows 1000000] [CASE ...]
+python -m tests.benchmarks.loading [--rows 1000000] [CASE ...]
 """
 
 import argparse
+import logging
 import multiprocessing
 import os
 import subprocess
@@ -17,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+import refq
 from refq.formats.logs import write_log
 from refq.formats.tables import write_table
 from refq.model.experience import Log
@@ -66,11 +69,28 @@ def write_steps(path, rows):
     reward, alpha, value = random.random((3, rows))
     ends, cut = random.random((2, rows)) < 0.01
     columns = state, action, reward, next_state, ends, cut, next_action, alpha, value
-    write_log(Log(range(500), range(6), *columns, gamma=0.99), path)
+    timed(write_log, Log(range(500), range(6), *columns, gamma=0.99), path)
 
 
-def write_values(path, rows):
-    write_table(path, np.random.default_rng(0).normal(size=(rows // 4, 4)))
+def write_values(path, rows, *, actions=4):
+    timed(write_table, path, np.random.default_rng(0).normal(size=(rows // actions, actions)))
+
+
+def save_garnet(path, rows):
+    """No float repeats, and each is written as the fraction that it means."""
+    timed(refq.save, refq.garnet(rows // 50, 10, 5, 0.99), path)
+
+
+def save_grid(path, rows):
+    side = round((rows / 12) ** 0.5)
+    timed(refq.save, refq.gridworld(side, side, 0.99, slip=0.1), path)
+
+
+def timed(write, *arguments):
+    logging.disable(logging.WARNING)
+    start = time.perf_counter()
+    write(*arguments)
+    print(f"{'':16} written in {time.perf_counter() - start:.2f} s:", flush=True)
 
 
 CASES = {
@@ -79,9 +99,13 @@ CASES = {
     "european.csv": (write_model, {"labels": True, "european": True}, LOAD),
     "fractions.csv": (write_model, {"fractions": True}, LOAD),
     "label-a-row.csv": (write_model, {"labels": True, "chain": True}, LOAD),
+    "garnet.json": (save_garnet, {}, LOAD),
+    "grid.json": (save_grid, {}, LOAD),
+    "grid.csv": (save_grid, {}, LOAD),
     "log.csv": (write_steps, {}, READ_LOG),
     "log.jsonl": (write_steps, {}, READ_LOG),
     "table.csv": (write_values, {}, READ_TABLE),
+    "wide-table.csv": (write_values, {"actions": 1000}, READ_TABLE),
     "table.json": (write_values, {}, READ_TABLE),
 }
 

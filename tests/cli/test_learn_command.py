@@ -83,6 +83,8 @@ def test_a_model_without_an_answer_is_still_learned(learn):
         ("--log steps.csv", "how many steps"),
         ("--out q.docx", ".csv"),
         ("--steps 5 --out same.csv --log same.csv", "named twice"),
+        ("--q0 0,5", "--q0, unless it is a file, must be a finite number"),
+        ("--seed 1.5", "'--seed': give a whole number"),
         ("--steps 5 --q0 q.csv --log q.csv", "named twice"),
         ("--from-log steps.csv --out ./steps.csv", "named twice"),
         ("--policy p.csv --behavior softmax", "not both"),
