@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -40,10 +40,17 @@ class Distributions(NamedTuple):
     def exact(self) -> list[fmpq]:
         """The fractions, each row divided by its sum."""
         values = self.given.fmpqs()
-        for start, stop in pairwise(self.first.tolist()):
-            if (total := sum(values[start + 1 : stop], values[start])) != 1:
-                values[start:stop] = [value / total for value in values[start:stop]]
-        return values
+        rows = (values[start:stop] for start, stop in pairwise(self.first.tolist()))
+        return list(chain.from_iterable(map(_normalized, rows)))
+
+    def exact_row(self, row: int) -> list[fmpq]:
+        """One row of `exact`, without reading the others."""
+        return _normalized(self.given.take(slice(*self.first[row : row + 2])).fmpqs())
+
+
+def _normalized(row: list[fmpq]) -> list[fmpq]:
+    total = sum(row[1:], row[0])
+    return row if total == 1 else [value / total for value in row]
 
 
 def distributions(

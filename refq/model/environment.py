@@ -1,15 +1,18 @@
 """A model as a Gymnasium environment."""
 
+from bisect import bisect
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.model.arguments import whole_number
 from refq.model.mdp import MDP
+
+_INTEGERS = (int, np.integer)
 
 
 class ModelEnv(gymnasium.Env[int, int]):
@@ -28,8 +31,10 @@ class ModelEnv(gymnasium.Env[int, int]):
         self.mdp = mdp
         self.max_episode_steps = max_episode_steps
         self.initial_state_distrib = mdp.start
-        self._start_cumulative = self.initial_state_distrib.cumsum()
-        self._terminal = mdp.terminal
+        self._start_cumulative = self.initial_state_distrib.cumsum().tolist()
+        self._terminal: list[bool] = mdp.terminal.tolist()
+        self._first_pair: list[int] = mdp.first_pair.tolist()
+        self._all_legal = np.ones(mdp.n_actions, dtype=np.int8)
         self._state: int | None = None
         self._steps = 0
 
@@ -48,25 +53,35 @@ class ModelEnv(gymnasium.Env[int, int]):
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._state is None:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        if not self.action_space.contains(action):
-            raise RefqError(f"The action {action!r} is not one of 0 to {self.mdp.n_actions - 1}.")
-        mdp = self.mdp
-        if self._terminal[self._state]:
-            return self._state, 0.0, True, False, self._info(self._state)
-        start, stop = mdp.first_pair[self._state : self._state + 2].tolist()
-        pair = start + int(np.argmax(mdp.pair_action[start:stop] == action))
-        first, last = mdp.first_outcome[pair : pair + 2].tolist()
-        outcome = first + self._draw(mdp.probability[first:last].cumsum())
-        self._state = state = int(mdp.next_state[outcome])
+        mdp, state = self.mdp, self._state
+        # The space's own test takes as long as the rest of a step.
+        is_plain = isinstance(action, _INTEGERS) and 0 <= action < len(mdp.actions)
+        if not (is_plain or self.action_space.contains(action)):
+            raise RefqError(f"The action {shown(action)} is not one of 0 to {mdp.n_actions - 1}.")
+        if self._terminal[state]:
+            return state, 0.0, True, False, self._info(state)
+        pair = self._pair(state, int(action))
+        first, stop = mdp.first_outcome.item(pair), mdp.first_outcome.item(pair + 1)
+        outcome = first + self._draw(list(accumulate(mdp.probability[first:stop].tolist())))
+        self._state = state = mdp.next_state.item(outcome)
         self._steps += 1
-        terminated = bool(mdp.terminated[outcome] or self._terminal[state])
+        terminated = mdp.terminated.item(outcome) or self._terminal[state]
         truncated = self.max_episode_steps is not None and self._steps >= self.max_episode_steps
-        return state, float(mdp.reward[outcome]), terminated, truncated, self._info(state)
+        return state, mdp.reward.item(outcome), terminated, truncated, self._info(state)
 
-    def _draw(self, cumulative: NDArray[np.float64]) -> int:
-        return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], side="right"))
+    def _pair(self, state: int, action: int) -> int:
+        start, stop = self._first_pair[state], self._first_pair[state + 1]
+        if stop - start == len(self._all_legal):
+            return start + action
+        return start + int((self.mdp.pair_action[start:stop] == action).argmax())
+
+    def _draw(self, cumulative: list[float]) -> int:
+        return bisect(cumulative, self.np_random.random() * cumulative[-1])
 
     def _info(self, state: int) -> dict[str, Any]:
-        mask = np.zeros(self.mdp.n_actions, dtype=np.int8)
-        mask[self.mdp.pair_action[self.mdp.first_pair[state] : self.mdp.first_pair[state + 1]]] = 1
+        start, stop = self._first_pair[state], self._first_pair[state + 1]
+        mask = self._all_legal.copy()
+        if stop - start < len(mask):
+            mask.fill(0)
+            mask.put(self.mdp.pair_action[start:stop], 1)
         return {"action_mask": mask}

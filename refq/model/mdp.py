@@ -188,16 +188,15 @@ class MDP(Pairs, Conversions):
 
     def outcomes(self, state: Hashable, action: Hashable) -> list[Outcome]:
         """The exact outcomes of a pair."""
-        pair, model = self.pair_index(state, action), self.exact
-        return [
-            Outcome(
-                to_fraction(model.probability[outcome]),
-                self.states[model.next_state[outcome]],
-                to_fraction(model.reward[outcome]),
-                model.terminated[outcome],
-            )
-            for outcome in range(model.first_outcome[pair], model.first_outcome[pair + 1])
-        ]
+        pair = self.pair_index(state, action)
+        row = slice(*self.first_outcome[pair : pair + 2])
+        columns = (
+            map(to_fraction, self.given_probability.exact_row(pair)),
+            [self.states[at] for at in self.next_state[row].tolist()],
+            self.given_reward.take(row).fractions(),
+            self.terminated[row].tolist(),
+        )
+        return list(map(Outcome, *columns))
 
     def to_table(self, flat: Any, fill: Any = -np.inf) -> NDArray[Any]:
         """Spread one entry for each legal pair over an (S, A) array."""

@@ -111,7 +111,7 @@ class Numbers:
         return cls(_as_floats(source, probability), source, probability)
 
     def take(self, index: Any) -> Numbers:
-        """A copy of the entries at an array of positions, or under a mask."""
+        """The entries at an array of positions, under a mask, or in a slice."""
         return self._rearranged(lambda array: array[index])
 
     def spread(self, first: NDArray[np.int64]) -> Numbers:

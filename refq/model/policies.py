@@ -1,7 +1,6 @@
 """Policies as users hold them, read against a model."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from fractions import Fraction
 from itertools import compress
 from typing import Any
 
@@ -77,7 +76,7 @@ def _weights(mdp: MDP, policy: Any) -> Numbers:
 
 
 def _by_label(mdp: MDP, policy: Any) -> NDArray[Any]:
-    weights = np.full(mdp.n_pairs, Fraction(0), dtype=object)
+    weights = np.zeros(mdp.n_pairs, dtype=object)
     for state, choice in policy.items():
         if mdp.pairs_of(state):
             for action, weight in _choices(mdp, state, choice):

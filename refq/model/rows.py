@@ -2,39 +2,60 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from refq.errors import ModelError, shown
 from refq.model.column_names import COUNTERS, role_of, simplified
 from refq.model.frames import is_series
 from refq.model.numbers import as_array
 
+Column = list[Any] | NDArray[Any]
+
 _FIELDS = ("state", "action", "next_state", "probability", "reward", "terminated")
 _DEFAULTS = {"probability": 1, "terminated": False}
 _ROW = "(state, action, next_state, probability, reward[, terminated])"
 
 
-def complete_rows(rows: Any) -> list[Sequence[Any]]:
-    """Each transition with all six fields, in order. Fields that have names are found by name."""
+def columns_of(rows: Any) -> list[Column]:
+    """All six fields of the transitions, in order. Fields that have names are found by name."""
     names = getattr(rows, "column_names", getattr(rows, "columns", None))
     if names is not None or isinstance(rows, Mapping):
-        return _from_columns(rows, tuple(rows if names is None else names))
+        return _named_columns(rows, tuple(rows if names is None else names))
     if not isinstance(rows, Iterable):
         raise ModelError(f"Expected rows {_ROW}, not {shown(rows)}.")
-    return [_completed(row) for row in (as_array(rows) if isinstance(rows, np.matrix) else rows)]
+    if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] in (5, 6):
+        return _named_columns(as_array(rows).T, tuple(range(rows.shape[1])))
+    rows = list(as_array(rows) if isinstance(rows, np.matrix) else rows)
+    if not set(map(type, rows)) <= {tuple, list} or set(map(len, rows)) not in ({5}, {6}):
+        rows = [_completed(row) for row in rows]
+    width = len(rows[0]) if rows else len(_FIELDS)
+    columns = [list(map(itemgetter(at), rows)) for at in range(width)]
+    return _named_columns(columns, tuple(range(width)))
 
 
-def _from_columns(table: Any, names: tuple[Any, ...]) -> list[Sequence[Any]]:
+def _named_columns(table: Any, names: tuple[Any, ...]) -> list[Column]:
     places = _places(names, in_order=False)
-    columns = [table[name] for name in names]
+    columns = [_column(name, table[name]) for name in names]
+    if len(set(map(len, columns))) > 1:
+        raise ModelError("The columns of the transitions must be lists of one length.")
+    count = len(columns[0])
+    return [columns[places[f]] if f in places else [_DEFAULTS[f]] * count for f in _FIELDS]
+
+
+def _column(name: Any, given: Any) -> Column:
     # Through NumPy a float32 stays one, and so keeps its meaning.
-    columns = [np.asarray(c) if hasattr(c, "__array__") else c for c in columns]
-    try:
-        return [_picked(row, places) for row in zip(*columns, strict=True)]
-    except (TypeError, ValueError):
-        raise ModelError("The columns of the transitions must be lists of one length.") from None
+    if hasattr(given, "__array__") and as_array(given).ndim:
+        return as_array(given)
+    # A dict, as in a frame's `to_dict()`, would give its keys.
+    if isinstance(given, Mapping | Set | str | bytes | np.ndarray) or not isinstance(
+        given, Iterable
+    ):
+        raise ModelError(f"The column {shown(name)} must be a list, not {shown(given)}.")
+    return list(given)
 
 
 def _completed(row: Any) -> Sequence[Any]:

@@ -1,6 +1,6 @@
 """Models as labelled rows, and as Mitchell's functions δ and r."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,8 +12,11 @@ from refq.model import labels
 from refq.model.assembly import assemble
 from refq.model.conversions import Actions, PairFunction
 from refq.model.mdp import MDP
+from refq.model.numbers import to_fraction
 from refq.model.pairs import pair_error
-from refq.model.rows import complete_rows
+from refq.model.rows import Column, columns_of
+
+_RowError = Callable[[int, str], ModelError]
 
 
 def from_transitions(
@@ -25,12 +28,14 @@ def from_transitions(
     **options: Any,
 ) -> MDP:
     """See `MDP.from_transitions`."""
-    complete = complete_rows(rows)
-    if not complete:
+    *labelled, probability, reward, terminated = columns_of(rows)
+    state, action, next_state = map(_as_labels, labelled)
+    if not state:
         raise ModelError("The model has no transitions.")
-    state, action, next_state, probability, reward, terminated = (
-        [row[field] for row in complete] for field in range(6)
-    )
+
+    def error(row: int, cause: str) -> ModelError:
+        return pair_error(state[row], action[row], cause)
+
     state_labels = _labels(states, chain(state, next_state), "state")
     action_labels = _labels(actions, action, "action")
     if states is None:
@@ -39,12 +44,12 @@ def from_transitions(
     return assemble(
         state_labels,
         action_labels,
-        _indices(state, state_positions, "state", complete),
-        _indices(action, labels.positions(action_labels), "action", complete),
-        _indices(next_state, state_positions, "next state", complete),
-        np.fromiter(probability, dtype=object),
-        np.fromiter(reward, dtype=object),
-        np.fromiter(map(_end_flag, state, action, terminated), dtype=bool),
+        _indices(state, state_positions, "state", error),
+        _indices(action, labels.positions(action_labels), "action", error),
+        _indices(next_state, state_positions, "next state", error),
+        _as_numbers(probability),
+        _as_numbers(reward),
+        _as_flags(terminated, error),
         gamma,
         **options,
     )
@@ -52,12 +57,16 @@ def from_transitions(
 
 def to_transitions(mdp: MDP) -> list[tuple[Any, ...]]:
     """See `MDP.to_transitions`."""
-    return [
-        (state, action, outcome.next_state, outcome.probability, outcome.reward, outcome.terminated)
-        for state in mdp.states
-        for action in mdp.legal_actions(state)
-        for outcome in mdp.outcomes(state, action)
+    pair = np.arange(mdp.n_pairs).repeat(np.diff(mdp.first_outcome))
+    columns: list[Iterable[Any]] = [
+        map(mdp.states.__getitem__, mdp.pair_state[pair].tolist()),
+        map(mdp.actions.__getitem__, mdp.pair_action[pair].tolist()),
+        map(mdp.states.__getitem__, mdp.next_state.tolist()),
+        map(to_fraction, mdp.given_probability.exact()),
+        mdp.given_reward.fractions(),
+        mdp.terminated.tolist(),
     ]
+    return list(zip(*columns, strict=True))
 
 
 def from_functions(
@@ -95,20 +104,37 @@ def to_functions(mdp: MDP) -> tuple[Sequence[Hashable], Actions, PairFunction, P
     def actions(state: Hashable) -> tuple[Hashable, ...]:
         return () if state == end else mdp.legal_actions(state)
 
+    rewards = mdp.given_reward.take(mdp.first_outcome[:-1]).fractions()
+
     def delta(state: Hashable, action: Hashable) -> Hashable:
-        outcome = mdp.outcomes(state, action)[0]
-        return end if outcome.terminated else outcome.next_state
+        outcome = mdp.first_outcome[mdp.pair_index(state, action)]
+        return end if mdp.terminated[outcome] else mdp.states[mdp.next_state[outcome]]
 
     def reward(state: Hashable, action: Hashable) -> Any:
-        return mdp.outcomes(state, action)[0].reward
+        return rewards[mdp.pair_index(state, action)]
 
     return (*mdp.states, end) if mdp.terminated.any() else mdp.states, actions, delta, reward
 
 
-def _end_flag(state: Hashable, action: Hashable, flag: Any) -> bool:
-    if isinstance(flag, int | float | np.number | np.bool_) and flag in (False, True):
-        return bool(flag)
-    raise pair_error(state, action, f"terminated must be True or False, not {shown(flag)}.")
+def _as_labels(column: Column) -> list[Any]:
+    """Python's own numbers hash faster than NumPy's."""
+    is_numeric = isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
+    return list(np.asarray(column).tolist() if is_numeric else column)
+
+
+def _as_numbers(column: Column) -> NDArray[Any]:
+    """An array in which each number keeps its type."""
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        return column
+    return np.fromiter(column, dtype=float if set(map(type, column)) == {float} else object)
+
+
+def _as_flags(column: Column, error: _RowError) -> NDArray[np.bool_]:
+    if not set(map(type, column)) <= {bool, np.bool_}:
+        for row, flag in enumerate(column):
+            if not (isinstance(flag, int | float | np.number | np.bool_) and flag in (False, True)):
+                raise error(row, f"terminated must be True or False, not {shown(flag)}.")
+    return np.array(column, dtype=bool)
 
 
 def _labels(given: Any, met: Iterable[Hashable], kind: str) -> Sequence[Hashable]:
@@ -135,13 +161,12 @@ def _indices(
     column: Sequence[Hashable],
     positions: dict[Hashable, int],
     kind: str,
-    rows: Sequence[Sequence[Any]],
+    error: _RowError,
 ) -> NDArray[np.int64]:
     indices: list[int] = []
     try:
         indices.extend(map(positions.__getitem__, column))
     except (KeyError, TypeError):
-        state, action = rows[len(indices)][:2]
         cause = f"the {kind} {column[len(indices)]!r} is not among those listed."
-        raise pair_error(state, action, cause) from None
+        raise error(len(indices), cause) from None
     return np.array(indices, dtype=np.int64)

@@ -68,3 +68,15 @@ def test_env_samples_the_model():
     assert set(seen) == set(expected)
     # By Hoeffding's inequality a right sampler fails this less than once in 50,000 seeds.
     assert all(abs(seen.count(step) / 4000 - p) < 0.04 for step, p in expected.items())
+
+
+def test_env_masks_illegal_actions_and_takes_the_first_legal_one_for_them():
+    rows = [(0, 1, 1, 1, 10), (0, 2, 1, 1, 20), *((1, a, 0, 1, a) for a in range(3))]
+    env = MDP.from_transitions(rows, 0.9, start=0).env()
+    assert env.reset(seed=0)[1]["action_mask"].tolist() == [0, 1, 1]
+    steps = [env.step(action) for action in (0, np.int64(2), np.array(2), 1)]
+    assert [step[1] for step in steps] == [10, 2, 20, 1]
+    assert [step[4]["action_mask"].tolist() for step in steps[:2]] == [[1, 1, 1], [0, 1, 1]]
+    for action in 3, -1, 0.5:
+        with pytest.raises(RefqError, match="not one of 0 to 2"):
+            env.step(action)

@@ -172,3 +172,18 @@ def test_what_could_be_misread_is_refused(build, message):
 @given(st.fractions().map(str) | st.floats(allow_nan=False, allow_infinity=False).map(repr))
 def test_text_among_objects_is_rounded_as_its_fraction(text):
     assert Numbers.read([text, 1]).floats[0] == float(Fraction(text))
+
+
+def test_columns_that_are_dicts_are_not_read_by_their_keys():
+    frame = pd.DataFrame({"state": [1, 0], "action": 0, "next_state": [0, 1], "reward": [5, 7]})
+    assert MDP.from_transitions(frame.to_dict("list"), 0.5).reward.tolist() == [7, 5]
+    with pytest.raises(RefqError, match="column 'state' must be a list"):
+        MDP.from_transitions(frame.to_dict(), 0.5)
+
+
+@pytest.mark.parametrize("field", ["data", "indptr"])
+def test_a_sparse_matrix_whose_arrays_disagree_is_refused(field):
+    P, R = refq.garnet(4, 2, 2, 0.5).to_arrays(sparse=True)
+    setattr(P, field, getattr(P, field)[:-1])
+    with pytest.raises(RefqError, match="malformed"):
+        MDP.from_arrays(P, R, 0.5)
