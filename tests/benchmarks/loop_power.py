@@ -1,7 +1,8 @@
 """How well check_training tells right loops from wrong ones, and how long the loop checks take.
 
 Run it as `python -m tests.benchmarks.loop_power` with one of
-zoo [GROUP...], seeds [LAST [SHARE [FIRST]]], mutants, myrlkit or speed.
+zoo [GROUP...], seeds [LAST [SHARE [FIRST]]], logs [COUNT [FIRST]], mutants,
+myrlkit or speed.
 """
 
 import ast
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import refq
 from refq.formats.logs import write_log
+from tests.oracle.logs import relative_logs
 from tests.oracle.logs.log_writers import logged_run
 from tests.oracle.loops import zoo
 
@@ -40,6 +42,7 @@ def whole_zoo(*titles):
         ),
         "relatives": (zoo.RELATIVES, lambda key, _, names: names == {zoo.name_of(key)}),
         "nameless": (zoo.NAMELESS, lambda key, verdict, names: verdict == "inconclusive"),
+        "unproved": (zoo.UNPROVED, lambda key, verdict, names: verdict == "inconclusive"),
     }
     for title in titles or groups:
         loops, is_right = groups[title]
@@ -60,6 +63,24 @@ def seeds(last=100, share=1, first=1):
                 print(f"seed {seed}, {key}: {verdict} {names}", flush=True)
         if seed % 10 == 0:
             print(f"up to seed {seed}:", dict(verdicts), flush=True)
+
+
+def logs(count=30, first=0):
+    """Logs of correct learners with hidden updates, in forms drawn at random. None is a fault."""
+    verdicts = Counter()
+    for seed in range(int(first), int(first) + int(count)):
+        rng = random.Random(seed)
+        learner = relative_logs.LEARNERS[seed % len(relative_logs.LEARNERS)]
+        name, length = rng.choice([*relative_logs.ENVIRONMENTS]), rng.choice((60, 200, 1000, 6000))
+        steps, values, table = relative_logs.logged(learner, name, length, seed)
+        given = rng.choice([{"values": values}, {"values": values}, {"table": table}])
+        given |= rng.choice([{}, {"alpha": relative_logs.ALPHA, "q0": 0}])
+        report = refq.check_log(steps, gamma=relative_logs.GAMMA, **given)
+        verdicts[report.verdict.value] += 1
+        if report.verdict != "inconclusive":
+            names = [found.name for found in report.findings]
+            print(seed, learner.__name__, name, length, *given, report.verdict, names, flush=True)
+    print(dict(verdicts))
 
 
 # All of this loop is mutated, but for the lines that say how long it runs.
@@ -206,6 +227,7 @@ if __name__ == "__main__":
     commands = {
         "zoo": whole_zoo,
         "seeds": seeds,
+        "logs": logs,
         "mutants": mutants,
         "myrlkit": myrlkit,
         "speed": speed,

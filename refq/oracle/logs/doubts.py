@@ -7,12 +7,32 @@ import numpy as np
 from refq.model.experience import Log
 from refq.oracle.catalog.entry import Verdict
 from refq.oracle.logs import search
+from refq.oracle.logs.step_sizes import AGREEMENT
 from refq.oracle.replays.hypotheses import Hypothesis, misses, predict
 from refq.oracle.replays.recording import Recording
 from refq.oracle.report import Finding, finding
 
-# Inferred numbers are believed if this share of the steps agrees with them.
-AGREEMENT = 0.9
+SHORTEST_TIME_LIMIT = 5
+MANY_EPISODES = 5
+
+
+def with_time_limits(log: Log) -> Log | None:
+    """If a log's one flag also marks time limits, as `done` does: the log with those told apart.
+
+    They show as ends in states that are also acted in, all of them of the longest episodes.
+    """
+    if log.terminated is None or log.truncated is not None:
+        return None
+    ends = np.flatnonzero(log.terminated)
+    lengths, last_states = np.diff(ends, prepend=-1), log.next_state[ends]
+    is_longest = lengths == lengths.max(initial=SHORTEST_TIME_LIMIT)
+    is_live = np.isin(last_states, log.state)
+    # One such end says little, unless it stands out from many others.
+    if is_live.sum() < (1 if len(ends) >= MANY_EPISODES else 2) or not is_longest[is_live].all():
+        return None
+    truncated = np.zeros(len(log), bool)
+    truncated[ends[~np.isin(last_states, last_states[~is_longest])]] = True
+    return replace(log, terminated=log.terminated & ~truncated, truncated=truncated)
 
 
 def hedged(found: Finding, log: Log, recording: Recording, rule: Hypothesis) -> Finding:
@@ -20,13 +40,17 @@ def hedged(found: Finding, log: Log, recording: Recording, rule: Hypothesis) -> 
     steps, doubt = recording.steps, ""
     if found.name == "truncation-as-termination" and log.terminated is None:
         doubt = "The log has no terminated flag, so these episodes may have terminated."
+    elif found.name == "truncation-as-termination" and log.truncated is None:
+        summary = "It does not bootstrap at these ends, which is right only if they terminate."
+        return replace(found, verdict=Verdict.CONDITIONAL, summary=summary)
     elif found.name == "max-starts-at-zero" and np.bincount(steps.action).min() < 10:
         is_complete = recording.judged.any() or log.legal is not None
         doubt = "" if is_complete else "An action that the log never takes may be worth 0."
     elif found.name == "no-terminal-mask":
-        ends = np.unique(steps.next_state[steps.terminated])
-        start = np.where(np.isnan(recording.start), rule["q0"], recording.start)
-        if start[ends].any() or np.isin(ends, steps.state).any():
+        ends = steps.next_state[steps.terminated]
+        # If a log has one flag, a single end in a live state may be a time limit.
+        is_live = np.isin(ends, steps.state).sum() > (log.truncated is None)
+        if is_live or rule.start_of(recording)[ends].any():
             return replace(found, verdict=Verdict.FAULT)
     return finding("log-lacks-facts", f"{found.evidence}\n{doubt}", found.case) if doubt else found
 
@@ -34,7 +58,7 @@ def hedged(found: Finding, log: Log, recording: Recording, rule: Hypothesis) -> 
 def excuse(
     log: Log, recording: Recording, right: Hypothesis, given: set[str]
 ) -> tuple[str, str] | None:
-    """How a correct learner could have written this log."""
+    """What the log may leave out that would make it right: a finding's name, and the reason."""
     taken = recording.last_write >= 0
     may_differ = log.legal is None and not taken[taken.any(axis=1)].all()
     as_declared = replace(right, pinned=frozenset(given))
@@ -51,9 +75,6 @@ def excuse(
         return "log-lacks-facts", "No one α fits, and none was given."
     if "gamma" not in given and not len(recording.logged) and agreement < AGREEMENT:
         return "log-lacks-facts", "No γ was found that fits, and none was given."
-    is_systematic = len(recording.logged) and wrong.sum() >= 10 and agreement < 0.98
-    if is_systematic and search.could_be_a_relative(recording, right):
-        return "unexplained", "Each update could have read an older value or an average."
     return None
 
 

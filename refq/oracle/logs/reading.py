@@ -35,6 +35,8 @@ def as_log(experience: Any) -> Log:
             return as_log(path)
     steps = read_steps(experience)
     log = Log.from_steps(steps)
+    if not any(step.truncated for step in steps):
+        log = replace(log, truncated=None)
     if not (offers := offers_of(steps, log.actions)):
         return log
     actions = [*log.actions, *labels.ordered(set().union(*offers.values()) - set(log.actions))]

@@ -6,13 +6,17 @@ import numpy as np
 
 from refq.oracle.catalog.entry import Verdict
 from refq.oracle.catalog.index import CATALOG
+from refq.oracle.logs.step_sizes import usual_size
 from refq.oracle.replays.deviations import ALL, FAST, name_in_catalog
 from refq.oracle.replays.explaining import explain, nearest, unknowns
 from refq.oracle.replays.following import COMPILE_FROM
-from refq.oracle.replays.hypotheses import Hypothesis, filled_in, misses
+from refq.oracle.replays.hypotheses import Hypothesis, misses
 from refq.oracle.replays.recording import Indices, Recording
 
 WINDOW = 40
+
+# A rule, and the stretches of the log on which it was found.
+Explained = tuple[Hypothesis, list[Recording]]
 
 
 def windows(recording: Recording, around: Indices | None = None) -> list[Recording]:
@@ -52,19 +56,27 @@ def nearest_correct(recording: Recording, guess: Hypothesis, declared: set[str])
     names = [name for name in unknowns(guess, parts) if name not in declared]
     if not names or len(early[0]) > 20 * COMPILE_FROM:
         return guess
+    if "alpha" in names and len(recording.logged):
+        # A few large errors can carry a fit far from the α that most steps have.
+        guess = guess.with_numbers({"alpha": usual_size(early, guess)})
     choices = dict.fromkeys([tuple(name for name in names if name != "q0"), tuple(names)])
-    fits = [nearest(early, guess, chosen) for chosen in choices]
-    return min(fits, key=lambda fit: sum(int(misses(part, fit).sum()) for part in early))
+    fits = [*(nearest(early, guess, chosen) for chosen in choices), guess]
+
+    def misfit(fit: Hypothesis) -> int:
+        """Another initial value has to explain much, as a fault in the max can pass for one."""
+        wrong = sum(int(misses(part, fit).sum()) for part in early)
+        return wrong * (1 if fit["q0"] == guess["q0"] else 3)
+
+    return min(fits, key=misfit)
 
 
 def explain_as_correct(recording: Recording, guess: Hypothesis) -> Hypothesis | None:
+    """The guess with its open numbers fitted, if it then gives every value."""
     parts = windows(recording)
     return explain(parts if parts == [recording] else [*parts, recording], guess, [], 0)
 
 
-def explain_values(
-    recording: Recording, right: Hypothesis
-) -> tuple[Hypothesis, list[Recording]] | None:
+def explain_values(recording: Recording, right: Hypothesis) -> Explained | None:
     """Search on stretches around wrong steps, then test what is found on the whole log."""
     marks, rule = np.zeros(0, int), right
     plain = replace(right, deviations=(), pinned=frozenset({"q0"}))
@@ -90,30 +102,8 @@ def explain_table(recording: Recording, guess: Hypothesis, declared: set[str]) -
     length = len(recording)
     if length <= 3 * WINDOW:
         return explain([recording], guess, ALL, 1 + ("q0" in declared))
-    pool = ALL if length < COMPILE_FROM else FAST
+    is_long = length >= COMPILE_FROM
+    pool = [key for key in FAST if name_in_catalog(key) != "reward-shaped"] if is_long else ALL
     pinned = replace(guess, pinned=frozenset({"q0", *declared}))
-    is_cheap = not unknowns(pinned, [recording]) and (length < 500 or pool is FAST)
+    is_cheap = not unknowns(pinned, [recording]) and (length < 500 or is_long)
     return explain([recording], pinned, pool, 2 if is_cheap and length < 100_000 else 1)
-
-
-def could_be_a_relative(recording: Recording, right: Hypothesis) -> bool:
-    """Whether each early update could have read values that its entries have held at some time.
-
-    A second table, a copied table and an average over actions all give only such values.
-    """
-    filled = filled_in(recording, right)
-    least, most = filled.start.copy(), filled.start.copy()
-    c = filled.steps.rows(slice(4 * COMPILE_FROM))
-    rows = zip(
-        c.state, c.action, c.reward, c.next_state, c.terminated, c.alpha, c.value, strict=True
-    )
-    for t, (state, action, reward, after, ended, alpha, value) in enumerate(rows):
-        weight = 0.0 if ended or not filled.legal[after].any() else right["gamma"]
-        low = (1 - alpha) * least[state, action] + alpha * (reward + weight * least[after].min())
-        high = (1 - alpha) * most[state, action] + alpha * (reward + weight * most[after].max())
-        room = 4 * c.value_error[t] + c.slack[t] + 1e-5 * (abs(low) + abs(high) + abs(reward))
-        if value < low - room or value > high + room:
-            return False
-        least[state, action] = min(least[state, action], value)
-        most[state, action] = max(most[state, action], value)
-    return True

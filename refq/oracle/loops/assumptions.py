@@ -10,6 +10,9 @@ from refq.oracle.loops.running import Stopped
 from refq.oracle.loops.scripts import Playwright
 from refq.oracle.replays.hypotheses import Hypothesis
 
+# A stand-in for −∞ that is lower than these penalties make a value is as good as −∞.
+SEVERITY = 1e5
+
 
 def probes(author: Playwright, rule: Hypothesis) -> Iterator[tuple[str, str, Probe | None]]:
     """The finding if a probe goes wrong, what it tries, and the probe if it could be played."""
@@ -19,6 +22,7 @@ def probes(author: Playwright, rule: Hypothesis) -> Iterator[tuple[str, str, Pro
     yield "wrong-with-more-actions", situation, _more_actions(author) if is_sound else None
     situation = "the first state, and round or tiny rewards"
     yield "wrong-on-special-values", situation, _special_values(author) if is_sound else None
+    yield "wrong-on-low-values", "very low values", _low_values(author) if is_sound else None
 
 
 def _more_actions(author: Playwright) -> Probe | None:
@@ -40,5 +44,17 @@ def _special_values(author: Playwright) -> Probe | None:
     with suppress(Stopped):
         probe = rig.play(replace(author, rig=rig).special_rewards())
         if len(probe.recording) and not storage.not_finite(probe):
+            return probe
+    return None
+
+
+def _low_values(author: Playwright) -> Probe | None:
+    """A max may start at −999, or an illegal action be given that value."""
+    rig, severe = author.rig, replace(author, severity=SEVERITY)
+    if not rig.holds_large_values:
+        return None
+    with suppress(Stopped):
+        probe = rig.play(severe.masked() if rig.reads_masks else severe.negative(1))
+        if probe.keeps_to_masks and not storage.not_finite(probe):
             return probe
     return None

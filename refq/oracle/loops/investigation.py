@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from random import Random
+from typing import Literal
 
 import numpy as np
 
@@ -26,14 +27,18 @@ from refq.oracle.report import Finding, finding
 
 MOST_ROUNDS = 5
 LONGEST_SHORT = 100
-MOST_STATES = 70_000
+MANY_STATES = 70_000
 # A loop may go through its whole table once an episode. This keeps that affordable.
 MOST_ROW_VISITS = 5_000_000
 
 
+# How α is known: as one constant, by the declared formula, or by measurement.
+Timing = Literal["constant", "declared", "measured"]
+
+
 @dataclass
 class Investigation:
-    """`timing` is how α is known: as one constant, by the declared formula, or measured."""
+    """Scripts may begin at the episodes in `starts`. The `live` probes end in live states."""
 
     rig: Rig
     declared: Declared
@@ -44,7 +49,11 @@ class Investigation:
     not_exercised: list[str] = field(default_factory=list)
     hypothesis: Hypothesis | None = None
     inquiry: Inquiry | None = None
-    timing: str = "constant"
+    timing: Timing = "constant"
+    sizes: StepSizes = field(init=False)
+    starts: list[int] = field(init=False)
+    author: Playwright = field(init=False)
+    guess: Hypothesis = field(init=False)
 
     def _prepare(self) -> None:
         self.sizes = StepSizes(self.rig)
@@ -65,7 +74,10 @@ class Investigation:
             self._try_whole_numbers()
         self.probes.append(self.rig.play(self.author.negative()))
         self.live.append(self.rig.play(self.author.live_ends()))
-        self._optional("large values", self.author.large)
+        if self.rig.holds_large_values:
+            self._optional("large values", self.author.large)
+        else:
+            self.not_exercised.append("large values")
         self._judge()
         if self.rig.whole_numbers:
             right = (self.hypothesis or self.guess).reference.with_numbers(self.declared.numbers)
@@ -84,9 +96,6 @@ class Investigation:
 
     def _optional(self, what: str, write: Callable[[], Script], rig: Rig | None = None) -> None:
         """A probe that correct code need not survive, as a plain softmax overflows."""
-        if what == "large values" and (self.rig.whole_numbers or self.rig.roundoff > SINGLE):
-            self.not_exercised.append(what)
-            return
         try:
             probe = (rig or self.rig).play(write())
         except Stopped as stop:
@@ -94,8 +103,7 @@ class Investigation:
                 raise
             self.not_exercised.append(f"{what}, on which it raised {type(stop.cause).__name__}")
             return
-        steps = probe.recording.steps
-        if probe.recording.legal[steps.state, steps.action].all():
+        if probe.keeps_to_masks:
             self.probes.append(probe)
 
     def _judge(self) -> None:
@@ -169,7 +177,7 @@ class Investigation:
 
     def _explain(self, guess: Hypothesis, deep: bool) -> Hypothesis | None:
         """First the cheap searches for few faults, then, if `deep`, those for more."""
-        given = "constant" if self.declared.formula is None else "declared"
+        given: Timing = "constant" if self.declared.formula is None else "declared"
         if not deep:
             return self._search(given, guess, 1) or self._with_measured_sizes(guess)
         found = self._search(given, guess, 3)
@@ -182,7 +190,7 @@ class Investigation:
             self.live = []
         return found
 
-    def _search(self, timing: str, guess: Hypothesis, most: int) -> Hypothesis | None:
+    def _search(self, timing: Timing, guess: Hypothesis, most: int) -> Hypothesis | None:
         self.timing = timing
         guess = replace(guess, reward_sized_alpha=timing == "measured")
         recordings = self.recordings()
@@ -195,7 +203,7 @@ class Investigation:
             guess, most = replace(guess.with_numbers(declared), pinned=frozenset(declared)), 0
         return explain(recordings, guess, ALL, most) if recordings else None
 
-    def _search_without_live(self, guess: Hypothesis, given: str) -> Hypothesis | None:
+    def _search_without_live(self, guess: Hypothesis, given: Timing) -> Hypothesis | None:
         self.timing = "measured" if self._sizes_vary() else given
         recordings = self.recordings(self.probes)
         return explain(recordings, guess, ALL, 0) if recordings else None
@@ -243,7 +251,7 @@ class Investigation:
 
     def _many_states(self) -> None:
         """Act in the highest states, which a narrow index would not reach."""
-        rig, n_states = self.rig, min(MOST_STATES, MOST_ROW_VISITS // self.rig.episodes)
+        rig, n_states = self.rig, min(MANY_STATES, MOST_ROW_VISITS // self.rig.episodes)
         if rig.is_resizable and n_states > 2 * len(rig.start):
             wide = rig.resized(n_states, rig.interface.n_actions)
             rig = replace(wide, spare=range(len(rig.start), n_states))
@@ -254,7 +262,7 @@ class Investigation:
     def _probe_untested(self, hypothesis: Hypothesis, round_: int) -> bool:
         """Play scripts for what has not been exercised. False if there is nothing to play."""
         missing = set(judging.untested(self.recordings(), hypothesis.reference))
-        if set(hypothesis.deviations) - {"sarsa"}:
+        if not hypothesis.is_correct:
             missing &= {judging.NEGATIVE, judging.LIVE_END} if round_ == 0 else set()
         if not self.rig.can_truncate:
             missing -= {judging.TRUNCATION, judging.BOTH_FLAGS}
@@ -283,7 +291,7 @@ class Investigation:
         missing = judging.untested(recordings, hypothesis)
         shown_wrong = () if self.live else (judging.LIVE_END,)
         self.not_exercised += [situation for situation in missing if situation not in shown_wrong]
-        if not set(hypothesis.deviations) - {"sarsa"}:
+        if hypothesis.is_correct:
             self.findings += judging.nothing_shown(missing)
         if self.timing == "measured" and depends_on_ending(recordings[0]):
             self.findings.append(judging.step_sizes_by_ending(recordings[0]))

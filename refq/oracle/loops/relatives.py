@@ -9,7 +9,7 @@ import numpy as np
 
 from refq.oracle.figures import figure
 from refq.oracle.loops.environment import Episode, Script
-from refq.oracle.loops.rig import Rig
+from refq.oracle.loops.rig import Probe, Rig
 from refq.oracle.loops.scripts import Playwright, padding_for_a_long_run, spread
 from refq.oracle.loops.step_sizes import StepSizes
 from refq.oracle.replays.evidence import describe_step, step_line
@@ -61,20 +61,20 @@ def _pairs(rig: Rig) -> list[tuple[int, int]]:
     return list(zip(rig.pool[::2], rig.pool[1::2], strict=False))[:MOST_SCENES]
 
 
-def _staged(author: Playwright, scene: Scene, reward: float, pad_length: int) -> Recording:
+def _staged(author: Playwright, scene: Scene, reward: float, pad_length: int) -> Probe:
     """A run that plays the scene once on each pair of states."""
     rig, pairs = author.rig, _pairs(author.rig)
     episodes: dict[int, Episode] = {}
     for number, (x, y) in zip(_numbers(author, len(pairs), 2), pairs, strict=False):
         episodes |= dict(enumerate(scene(x, y, rig.end, reward), number))
-    return rig.play(rig.script(episodes, pad_length=pad_length)).recording
+    return rig.play(rig.script(episodes, pad_length=pad_length))
 
 
 def influence(author: Playwright, name: str, pad_length: int) -> Finding | None:
     """A finding if a state gains value in the way that the named scene tests for."""
     rig, (scene, reason) = author.rig, SCENES[name]
     reward, pairs = rig.loud_reward, _pairs(rig)
-    recording = _staged(author, scene, reward, pad_length)
+    recording = _staged(author, scene, reward, pad_length).recording
     steps = recording.steps
     for x, y in pairs:
         value = recording.table[x].max()
@@ -87,7 +87,7 @@ def influence(author: Playwright, name: str, pad_length: int) -> Finding | None:
 
 
 def cut_short(author: Playwright) -> Finding | None:
-    """A finding if a step never bootstraps when truncated, while its twin that goes on does."""
+    """A finding if a truncated step gains nothing, or loses, while its twin that goes on gains."""
     rig, reward = author.rig, author.rig.loud_reward
     repeats = min((author.last - author.first + 1) // (4 + rig.counts_steps), 200)
     if not rig.can_truncate or len(rig.pool) < 4 or repeats < 7:
@@ -100,6 +100,12 @@ def cut_short(author: Playwright) -> Finding | None:
         Episode([cut, goal], [cost], terminated=False, truncated=True),
     ]
     table = rig.play(rig.script(dict(enumerate(scene * repeats, author.first)))).recording.table
+    if table[cut].min() < 1e3 * cost:
+        evidence = (
+            f"A step for {figure(cost)} into a state worth {figure(table[goal].max())} was "
+            f"truncated {repeats} times, and is worth {figure(table[cut].min())}."
+        )
+        return finding("reward-shaped", evidence) if table[twin].max() > 0 else None
     if table[twin].max() < -1e3 * cost or table[cut].max() > -cost or table[cut].min() > cost / 1e3:
         return None
     evidence = (
@@ -267,12 +273,19 @@ def read_links(links: list[Link], declared_gamma: float | None) -> tuple[str, fl
     return ("average", lowest) if within else None
 
 
-def averages(author: Playwright, pad_length: int) -> bool:
-    """Whether a penalty on one action lowers a state's value, which it cannot do to a max."""
+def averages(author: Playwright, sizes: StepSizes, pad_length: int) -> bool:
+    """Whether a penalty on one action lowers a state's value, but not below the mean of its row.
+
+    It cannot lower a max at all.
+    """
     rig = author.rig
 
     def scene(x: int, y: int, end: int, penalty: float) -> list[Episode]:
         return [_rewarded(y, end, penalty), Episode([x, y, end], [0.0, 0.0])]
 
-    table = _staged(author, scene, -(rig.loud_reward if rig.level else 0.01), pad_length).table
-    return any(table[x].min() < -1e-12 * rig.loud_reward for x, _ in _pairs(rig))
+    probe = _staged(author, scene, -(rig.loud_reward if rig.level else 0.01), pad_length)
+    uniform = Hypothesis(("expected-sarsa",), {"expected-sarsa": 1.0, "gamma": 1.0})
+    before, noise = [x for x, _ in _pairs(rig)], 1e-12 * rig.loud_reward
+    values = probe.recording.table[before]
+    lowest = replay_under(sizes.applied_to(probe), uniform).table[before]
+    return bool((values < -noise).any() and (values >= 1.01 * lowest - noise).all())

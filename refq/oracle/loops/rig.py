@@ -12,6 +12,7 @@ from refq.oracle.loops.connecting import LONG_EPISODE, USUAL, Connection
 from refq.oracle.loops.environment import TIME_LIMIT_KEY, Episode, Interface, Script, Tape
 from refq.oracle.loops.results import parts, read
 from refq.oracle.loops.running import Runner, Stopped
+from refq.oracle.replays.hypotheses import SINGLE
 from refq.oracle.replays.recording import Columns, Flags, Floats, Recording, columns_of
 from refq.oracle.report import finding
 from refq.oracle.snapshots import ShapeError, Snapshot
@@ -31,6 +32,12 @@ class Probe:
     script: Script
     tape: Tape
     recording: Recording
+
+    @property
+    def keeps_to_masks(self) -> bool:
+        """Whether the loop took legal actions only."""
+        steps = self.recording.steps
+        return bool(self.recording.legal[steps.state, steps.action].all())
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,11 @@ class Rig:
     def loud_reward(self) -> float:
         """A reward beside which the initial table does not count."""
         return 64 * WHOLE_SCALE if self.whole_numbers else self.level * 2.0**60 or 1.0
+
+    @property
+    def holds_large_values(self) -> bool:
+        """Whether the table has room for rewards of millions."""
+        return self.roundoff <= SINGLE and not self.whole_numbers
 
     @property
     def is_resizable(self) -> bool:

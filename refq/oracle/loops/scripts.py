@@ -44,12 +44,16 @@ def spread(first: int, last: int, count: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Playwright:
-    """Writes random scripts for the episodes from `first` to `last`, in which the loop learns."""
+    """Writes random scripts for the episodes from `first` to `last`, in which the loop learns.
+
+    Penalties are multiplied by `severity`.
+    """
 
     rig: Rig
     random: Random
     first: int
     last: int
+    severity: float = 1.0
 
     def _small(self) -> float:
         """Small enough for a plain softmax, and with few digits for the report."""
@@ -114,7 +118,8 @@ class Playwright:
         return self._in_rhythm(self._cast(3), lambda: abs(self._small()), ends_live=True)
 
     def _penalty(self) -> float:
-        return -self.random.randint(20, 300) / 100 * (1 + 100 * self.rig.level / self.rig.scale)
+        size = self.severity + 100 * self.rig.level / self.rig.scale
+        return -self.random.randint(20, 300) / 100 * size
 
     def negative(self, n_states: int = 2) -> Script:
         """So few states that every action of one gets a negative value."""

@@ -111,6 +111,9 @@ def _completed(report: Report, done: Investigation, notes: list[str]) -> Report:
         alpha, note = _step_size(done, hypothesis["alpha"])
         inferred = {"gamma": hypothesis["gamma"], "alpha": alpha, "q0": _initial_value(rig, q0)}
         inferred["precision"] = PRECISIONS[max(hypothesis.roundoff, rig.roundoff)]
+        if rig.rounding:
+            inferred["precision"] = f"rounded to {figure(rig.rounding)}"
+            not_exercised.append("errors as small as its rounding")
         notes = [note, *notes]
         findings += _against_declarations(done, alpha, inferred["q0"])
     elif done.inquiry:
@@ -167,7 +170,7 @@ def _step_size(done: Investigation, constant: float) -> tuple[float | str, str]:
     if sizes.depends_on_visits:
         by_count = {n: first * factor for n, factor in sorted(sizes.by_visits.items())}
         unit = "state" if sizes.counts_states else "pair"
-        words = f"{theory_notes.listed(list(by_count.values()))} by visits to the {unit}"
+        words = f"{theory_notes.first_few(list(by_count.values()))} by visits to the {unit}"
         if is_steady and not sizes.counts_states:
             return words, theory_notes.on_visit_counts(by_count)
         return words, "α depends on more than the pair's own count, so Robbins–Monro is not judged."

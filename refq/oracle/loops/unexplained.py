@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from refq.oracle.catalog.entry import Verdict
 from refq.oracle.figures import figure
 from refq.oracle.loops import relatives
 from refq.oracle.loops.environment import Episode, Script
@@ -78,7 +79,8 @@ class Inquiry:
         if declared is None:
             self.gamma = settling.gamma
         self.findings += [*filter(None, [relative]), *faults, *wrong_points]
-        if not (relative or leak or wrong_points):
+        is_wrong = any(found.verdict is Verdict.FAULT for found in faults)
+        if not (relative or is_wrong or wrong_points):
             self.findings.append(self._giving_up(probes, guess))
 
     def _value_from_nothing(self, guess: Hypothesis) -> Finding | None:
@@ -121,7 +123,8 @@ class Inquiry:
                 remark = f"Each of {len(links)} steps fits gamma = {figure(gamma)}."
                 self.findings.append(finding(name_of_mismatch("gamma", gamma, declared), remark))
             return finding(name, evidence), None
-        if name in ("average", "q-learning") and relatives.averages(self.author, self.pad_length):
+        may_average = name in ("average", "q-learning")
+        if may_average and relatives.averages(self.author, self.sizes, self.pad_length):
             return finding("expected-sarsa", evidence), None
         # With initial values, the links had to be too loud to tell a max from a softmax.
         is_plain = name in ("q-learning", "sarsa") and not self.author.rig.level

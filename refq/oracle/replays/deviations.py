@@ -1,7 +1,8 @@
 """Known departures from Q-learning, in the forms in which a recording can be replayed.
 
 A key is a name in the catalog, followed by `/` and a label if the fault has several forms.
-A rewrite changes the steps and leaves the arithmetic to the kernel. A rule changes the arithmetic.
+A rewrite changes the steps and leaves the arithmetic to the kernel. A shaping does so to
+the rewards, by some amount. A rule changes the arithmetic.
 """
 
 from collections.abc import Callable
@@ -11,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from refq.oracle.replays.following import UNKNOWN
-from refq.oracle.replays.recording import Flags, Floats, Recording, running_counts
-from refq.oracle.rules import DEVIATIONS, Case, Deviations
+from refq.oracle.replays.recording import Columns, Flags, Floats, Recording, running_counts
+from refq.oracle.rules import DEVIATIONS, FORMS, Case, Deviations
+
+Shaping = Callable[[Columns, float], Floats]
 
 
 def name_in_catalog(key: str) -> str:
@@ -97,6 +100,7 @@ REWRITES: dict[str, Callable[[Recording], Recording]] = {
     "last-update-skipped/any": lambda r: _skip(r, r.steps.terminated | r.steps.cut_off),
     "terminal-update-skipped": lambda r: _skip(r, r.steps.terminated),
     "truncated-update-skipped": lambda r: _skip(r, r.steps.truncated),
+    "only-last-step-learned": lambda r: _skip(r, ~(r.steps.terminated | r.steps.cut_off)),
     "terminal-reward-dropped": lambda r: r.with_steps(reward=r.steps.reward * ~r.steps.terminated),
     "bootstraps-across-reset": lambda r: _across_reset(r, r.steps.terminated | r.steps.cut_off),
     "bootstraps-across-reset/masked": lambda r: _across_reset(
@@ -117,8 +121,35 @@ REWRITES: dict[str, Callable[[Recording], Recording]] = {
     "wrong-cell-written": lambda r: r.with_steps(state=r.steps.next_state),
 }
 
-# Deviations that come in any amount, which is inferred, and the amount that changes nothing.
-AMOUNTS = {"reward-scaled": 1.0, "reward-shifted": 0.0, "expected-sarsa": 0.0}
+
+def _overwritten(where: Callable[[Columns], Flags]) -> Shaping:
+    return lambda c, amount: np.where(where(c), amount, c.reward)
+
+
+def _shifted(where: Callable[[Columns], Flags]) -> Shaping:
+    return lambda c, amount: c.reward + amount * where(c)
+
+
+SHAPINGS: dict[str, Shaping] = {
+    "reward-scaled": lambda c, amount: c.reward * amount,
+    "reward-shifted": lambda c, amount: c.reward + amount,
+    "reward-shaped/terminated": _shifted(lambda c: c.terminated),
+    "reward-shaped/truncated": _shifted(lambda c: c.truncated),
+    "reward-shaped/ended": _shifted(lambda c: c.terminated | c.truncated),
+    "reward-shaped/won": _shifted(lambda c: c.terminated & (c.reward > 0)),
+    "reward-shaped/stayed": _shifted(lambda c: c.state == c.next_state),
+    "reward-shaped/set if terminated": _overwritten(lambda c: c.terminated),
+    "reward-shaped/set if truncated": _overwritten(lambda c: c.truncated),
+    "reward-shaped/set if ended": _overwritten(lambda c: c.terminated | c.truncated),
+    "reward-shaped/set unless terminated": _overwritten(lambda c: ~c.terminated),
+    "reward-shaped/set if 0": _overwritten(lambda c: c.reward == 0),
+    "reward-shaped/set if lost": _overwritten(lambda c: c.terminated & (c.reward == 0)),
+    "reward-shaped/set if won": _overwritten(lambda c: c.terminated & (c.reward > 0)),
+    "reward-shaped/set always": _overwritten(lambda c: np.ones(len(c.reward), bool)),
+}
+
+# Deviations that come in any amount, which is inferred, and the first guess at it.
+AMOUNTS = dict.fromkeys([*SHAPINGS, "expected-sarsa"], 0.0) | {"reward-scaled": 1.0}
 
 
 def _best_tried(case: Case) -> Any:
@@ -161,9 +192,11 @@ _NOT_SEARCHED = (
 )
 RULES: Deviations = {
     **{key: rule for key, rule in DEVIATIONS.items() if key not in (*REWRITES, *_NOT_SEARCHED)},
-    "old-value-discounted/at-ends": (
+    "old-value-discounted/always": FORMS["old-value-discounted/always"],
+    "sarsa-action-not-taken/same": ("future", lambda c: c.next_row[c.step.action]),
+    "old-value-of-next-state": (
         "blend",
-        lambda c, aim: c.old + c.step.alpha * (aim - c.step.gamma * c.old),
+        lambda c, aim: c.old + c.step.alpha * (aim - c.next_row[c.step.action]),
     ),
     "max-over-tried-actions/or-zero": ("future", _best_tried),
     "max-over-tried-actions/created-first": ("future", _best_once_created),
@@ -172,7 +205,7 @@ RULES: Deviations = {
 }
 
 # The kernel can replay these, which matters for a long log. The most general come last.
-FAST = ["sarsa", *REWRITES, "reward-scaled", "reward-shifted"]
+FAST = ["sarsa", *REWRITES, *SHAPINGS]
 ALL = list(dict.fromkeys(["sarsa", *REWRITES, *RULES, *AMOUNTS]))
 
 

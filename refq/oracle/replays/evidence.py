@@ -106,7 +106,7 @@ def written_out(witness: Witness, right: Hypothesis) -> tuple[str, dict[str, Any
     got = recording.observed.item(observation)
     expected = predict(recording, right).values.item(observation)
     if observation >= len(recording.logged) and recording.absent[state, action]:
-        got = filled_in(recording, right).start.item(state, action)
+        got = right.start_of(recording).item(state, action)
         expected += got
     digits = next((n for n in range(6, 17) if figure(got, n - 1) != figure(expected, n - 1)), 17)
     shown = steps[-MOST_STEPS_SHOWN:]

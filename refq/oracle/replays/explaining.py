@@ -100,7 +100,7 @@ def _leading(recordings: Sequence[Recording]) -> list[Recording]:
 
 def _attempt(hypothesis: Hypothesis, recordings: Sequence[Recording], refit: bool) -> Attempt:
     leading = _leading(recordings)
-    names = [n for n in unknowns(hypothesis, recordings) if refit or n in AMOUNTS]
+    names = free = [n for n in unknowns(hypothesis, recordings) if refit or n in AMOUNTS]
     for done, recording in enumerate(recordings):
         if explains(hypothesis, [recording]):
             continue
@@ -117,7 +117,7 @@ def _attempt(hypothesis: Hypothesis, recordings: Sequence[Recording], refit: boo
             # Where values were rounded, the best fit can miss what the true, short numbers hit.
             options = [
                 hypothesis,
-                *(_rounded(hypothesis, chosen, n) for n in (2, 3) if misfit < 0.01),
+                *(_rounded(hypothesis, chosen or free, n) for n in (2, 3) if misfit < 0.01),
             ]
             so_far = [recording, *recordings[:done]]
             if found := next((h for h in options if explains(h, so_far)), None):
@@ -130,6 +130,8 @@ def _attempt(hypothesis: Hypothesis, recordings: Sequence[Recording], refit: boo
 
 def _extensions(base: Hypothesis, pool: Sequence[str]) -> Iterator[Hypothesis]:
     taken = set(map(part_of, base.deviations))
+    # Shaping has many forms, each with an amount to fit, so it is tried only as the first fault.
+    taken |= {"reward-shaped"} if not base.is_correct else set()
     return (base.toggled(key) for key in pool if part_of(key) not in taken)
 
 

@@ -106,7 +106,8 @@ def replay_recording(recording: Recording, gamma: float, roundoff: float, sarsa:
     damped_alpha = np.where(alpha > 1, np.maximum(2 - alpha, 0.01), np.maximum(alpha, 0))
     growth = abs(gamma) * float(np.max(alpha[alpha > 1] / damped_alpha[alpha > 1], initial=1))
     damped = steps._replace(alpha=ready(damped_alpha))
-    doubted = slack, columns.alpha_error, any_next_action, columns.value, columns.value_error
+    resumed = recording.resumed_from
+    doubted = slack, columns.alpha_error, any_next_action, resumed, columns.value_error
     working = Working(*(ready(np.zeros(length)) for _ in Working._fields))
     q, drift = ready(recording.start[legal]), ready(recording.start_error[legal])
     loop(

@@ -16,6 +16,7 @@ from refq.oracle.replays.deviations import (
     FAST,
     REWRITES,
     RULES,
+    SHAPINGS,
     expected_value,
     taken_or_middle,
 )
@@ -55,6 +56,15 @@ class Hypothesis:
         return replace(self, deviations=others if key in self.deviations else (*others, key))
 
     @property
+    def is_correct(self) -> bool:
+        """Whether it is Q-learning or Sarsa, whatever its numbers."""
+        return set(self.deviations) <= {"sarsa"}
+
+    def start_of(self, recording: Recording) -> Floats:
+        """The initial table, with this q0 where the recording leaves it open."""
+        return np.where(np.isnan(recording.start), self["q0"], recording.start)
+
+    @property
     def reference(self) -> Hypothesis:
         """The correct learner nearest to this one: Q-learning or Sarsa."""
         return replace(self, deviations=("sarsa",) * ("sarsa" in self.deviations))
@@ -73,11 +83,10 @@ class Prediction(NamedTuple):
 
 def filled_in(recording: Recording, hypothesis: Hypothesis) -> Recording:
     """The recording with the hypothesis' step size and initial value where it has none."""
-    start = np.where(np.isnan(recording.start), hypothesis["q0"], recording.start)
     alpha = recording.steps.alpha
     if not recording.has_alpha:
         alpha = np.full(len(recording), hypothesis["alpha"])
-    return replace(recording, start=start, steps=recording.steps._replace(alpha=alpha))
+    return replace(recording.with_steps(alpha=alpha), start=hypothesis.start_of(recording))
 
 
 def replay_under(recording: Recording, hypothesis: Hypothesis) -> Replay:
@@ -85,10 +94,8 @@ def replay_under(recording: Recording, hypothesis: Hypothesis) -> Replay:
     keys, seen = hypothesis.deviations, filled_in(recording, hypothesis)
     for key in filter(keys.__contains__, REWRITES):
         seen = REWRITES[key](seen)
-    if "reward-scaled" in keys:
-        seen = seen.with_steps(reward=seen.steps.reward * hypothesis["reward-scaled"])
-    if "reward-shifted" in keys:
-        seen = seen.with_steps(reward=seen.steps.reward + hypothesis["reward-shifted"])
+    for key in filter(keys.__contains__, SHAPINGS):
+        seen = seen.with_steps(reward=SHAPINGS[key](seen.steps, hypothesis[key]))
     if hypothesis.reward_sized_alpha and recording.has_alpha:
         seen = seen.with_steps(alpha=seen.steps.alpha / _weight_of_reward(hypothesis))
     sarsa, gamma = "sarsa" in keys, hypothesis["gamma"]
@@ -123,7 +130,8 @@ def _apply_rules(recording: Recording, hypothesis: Hypothesis) -> tuple[Floats, 
     legal = [[a for a, allowed in enumerate(row) if allowed] for row in recording.legal.tolist()]
     c, new = recording.steps, []
     columns = c.state, c.action, c.reward, c.next_state, c.terminated, c.truncated, c.next_action
-    rows = zip(*(x.tolist() for x in (*columns, np.nan_to_num(c.alpha), c.value)), strict=True)
+    numbers = np.nan_to_num(c.alpha), recording.resumed_from
+    rows = zip(*(x.tolist() for x in (*columns, *numbers)), strict=True)
     for state, action, reward, successor, ended, cut, taken, alpha, logged in rows:
         taken = None if taken < 0 else taken
         step = Step(state, action, reward, successor, ended, cut, taken, None, alpha, gamma)
@@ -140,8 +148,7 @@ def predict(recording: Recording, hypothesis: Hypothesis) -> Prediction:
     """What the recording's observed values would be."""
     replay = replay_under(recording, hypothesis)
     states, judged, logged = len(recording.states), recording.judged, recording.logged
-    start = np.where(np.isnan(recording.start), hypothesis["q0"], recording.start)
-    table = replay.table[:states] - np.where(recording.absent, start, 0.0)
+    table = replay.table[:states] - np.where(recording.absent, hypothesis.start_of(recording), 0.0)
     stored = recording.table_error + hypothesis.roundoff * np.abs(replay.table[:states])
     return Prediction(
         np.concatenate([replay.working.new[logged], table[judged]]),

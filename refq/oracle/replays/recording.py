@@ -106,6 +106,7 @@ class Recording:
     `table` is NaN where an entry is not judged. Where it is `absent`, as from a dict, the learner
     claims to have left the entry as it began. Unless `has_alpha`, the step size is one constant
     that is still to be inferred. `tried` holds the pairs visited before the first step.
+    A replay that `resumes_from_values` goes on from each logged value, not from its own.
     """
 
     states: Sequence[Hashable]
@@ -119,6 +120,7 @@ class Recording:
     absent: Flags
     has_alpha: bool = False
     tried: frozenset[tuple[int, int]] = frozenset()
+    resumes_from_values: bool = True
 
     def __len__(self) -> int:
         return len(self.steps.state)
@@ -128,6 +130,11 @@ class Recording:
 
     def with_alpha(self, alpha: Floats) -> Recording:
         return replace(self.with_steps(alpha=alpha), has_alpha=True)
+
+    @property
+    def resumed_from(self) -> Floats:
+        """For each step, the value that replaces the replay's own, or NaN."""
+        return self.steps.value if self.resumes_from_values else np.full(len(self), np.nan)
 
     @cached_property
     def logged(self) -> Indices:

@@ -67,7 +67,7 @@ def _slope(x: np.ndarray, y: np.ndarray) -> float | None:
     return float(slope) if np.abs(slope * x + offset - y).max() <= 1e-4 * np.ptp(y) else None
 
 
-def listed(sizes: Sequence[float]) -> str:
+def first_few(sizes: Sequence[float]) -> str:
     """The first few of a sequence of step sizes."""
     return ", ".join(figure(size, 4) for size in sizes[:4]) + ", …"
 
@@ -84,7 +84,8 @@ def on_logged(alpha: np.ndarray, visits: np.ndarray, error: np.ndarray) -> tuple
     if (np.abs(alpha - by_count[visits]) <= room).all():
         counts = np.flatnonzero(by_count).tolist()
         sizes = {n: by_count.item(n) for n in counts[:: len(counts) // 1000 + 1]}
-        return f"{listed(by_count[counts].tolist())} by visits to the pair", on_visit_counts(sizes)
+        words = f"{first_few(by_count[counts].tolist())} by visits to the pair"
+        return words, on_visit_counts(sizes)
     sample = alpha[np.linspace(0, len(alpha) - 1, 20).astype(int)].tolist()
     return over_the_run(sample), on_shared_clock(sample)
 

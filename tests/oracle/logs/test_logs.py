@@ -1,5 +1,6 @@
 import json
-from dataclasses import replace
+import random
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from mdptoolbox import example, mdp
 
 from refq import RefqError, Step, check_log
 from refq.oracle.guard import isolated
+from refq.oracle.logs import search
+from tests.oracle.logs import relative_logs
 from tests.oracle.logs.log_writers import GAMMA, SCHEDULES, TARGETS, logged_run, q_learning
 
 
@@ -49,7 +52,8 @@ def test_faults_are_named_from_values_and_from_a_table(name):
     right = logged_run(80)[0]
     assert report.findings[0].case["step"] == np.flatnonzero(right.value != log.value)[0] + 1
     report = check_log(without(log, "value"), table, gamma=GAMMA, alpha=0.25, q0=0)
-    assert names(report) == {name}
+    # A table that no rule gives may also be that of a learner with traces.
+    assert names(report) == {"unexplained" if name == "wrong-update" else name}
 
 
 def test_two_faults_are_both_found():
@@ -64,7 +68,7 @@ def test_two_faults_are_both_found():
 
 @pytest.mark.parametrize(
     ("length", "wrong", "declared"),
-    [(40, 7, {"gamma": GAMMA}), (2000, 1234, {"gamma": GAMMA, "alpha": 0.25}), (300, 300, {})],
+    [(80, 7, {"gamma": GAMMA}), (2000, 1234, {"gamma": GAMMA, "alpha": 0.25}), (300, 300, {})],
 )
 def test_one_wrong_step_is_located(length, wrong, declared):
     log, _ = logged_run(length, lambda q, step: q_learning(q, step) + 0.01 * (step["t"] == wrong))
@@ -124,6 +128,79 @@ def test_a_target_table_is_no_fault():
     assert check_log(logged_run(target=target)[0], gamma=GAMMA).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize("learner", relative_logs.LEARNERS)
+def test_updates_that_a_log_does_not_show_are_no_fault(learner, monkeypatch):
+    # The search among known faults takes seconds. The benchmark of these logs includes it.
+    if learner is not relative_logs.watkins_traces:
+        monkeypatch.setattr(search, "explain_values", lambda *_: None)
+    steps, values, _ = relative_logs.logged(learner, "CliffWalking-v1", 300)
+    report = check_log(steps, values=values, gamma=GAMMA, alpha=relative_logs.ALPHA, q0=0)
+    assert report.verdict == "inconclusive", report
+
+
+def test_the_table_of_a_planner_is_no_fault():
+    steps, _, table = relative_logs.logged(relative_logs.dyna, "CliffWalking-v1", 130)
+    report = check_log(steps, table, gamma=GAMMA, alpha=relative_logs.ALPHA)
+    assert names(report) == {"unexplained"}
+
+
+def test_two_values_do_not_convict_of_another_gamma():
+    steps = [("b", "go", 1, "end", True), ("a", "go", 0, "b")]
+    assert check_log(steps, values=[0.5, 0.125], gamma=GAMMA).verdict == "inconclusive"
+
+
+def test_an_unknown_fault_on_one_kind_of_step_is_a_fault():
+    log, _ = logged_run(400, lambda q, step: q_learning(q, step) / (1 + step["truncated"]))
+    (found,) = check_log(log, gamma=GAMMA).findings
+    assert found.name == "wrong-update" and "are truncated" in found.evidence
+
+
+def test_one_flag_for_both_kinds_of_end():
+    def with_done(target):
+        log, _ = logged_run(target=target, start=1.0)
+        return replace(log, terminated=log.terminated | log.truncated, truncated=None)
+
+    check_log(with_done(q_learning), gamma=GAMMA).assert_ok()
+    report = check_log(with_done(TARGETS["truncation-as-termination"]), gamma=GAMMA)
+    assert (report.verdict, names(report)) == ("conditional", {"truncation-as-termination"})
+
+
+def cliff_walk(future=np.max, reward=float):
+    """Steps on which every value is negative, and the entry after each."""
+    q, steps, values = np.zeros((48, 4)), [], []
+    for step in relative_logs.experience("CliffWalking-v1", q, 600, random.Random(0)):
+        seen = replace(step, reward=reward(step.reward))
+        steps.append(step)
+        values.append(relative_logs.learn(q, seen, future(q[step.next_state]))[1])
+    return steps, np.array(values)
+
+
+@pytest.mark.parametrize("decimals", [2, 3])
+def test_few_decimals_still_show_the_discount(decimals):
+    steps, values = cliff_walk()
+    check_log(steps, values=values.round(decimals), gamma=GAMMA).assert_ok()
+    assert not check_log(steps, values=values.round(decimals), gamma=GAMMA - 0.01).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "slip"),
+    [
+        ("max-starts-at-zero", {"future": lambda row: max(0, *row)}),
+        ("min-for-max", {"future": np.min}),
+        ("reward-clipped", {"reward": lambda r: max(r, -1)}),
+    ],
+)
+def test_faults_are_named_where_all_rewards_are_costs(name, slip):
+    steps, values = cliff_walk(**slip)
+    assert names(check_log(steps, values=values, gamma=GAMMA)) == {name}
+
+
+def test_steps_may_be_dicts():
+    log, _ = logged_run()
+    rows = [{k: v for k, v in asdict(step).items() if v is not None} for step in log]
+    check_log(rows, values=log.value, gamma=GAMMA).assert_ok()
+
+
 def test_sarsa_conforms_as_sarsa():
     log, _ = logged_run(target=TARGETS["sarsa"])
     check_log(without(log, "next_action"), gamma=GAMMA, algorithm="sarsa").assert_ok()
@@ -153,7 +230,7 @@ def test_steps_with_labels_and_a_lazy_dict():
 def test_a_handful_of_values_is_not_explained_by_fitting():
     steps = [("b", "go", 10, "end", True), ("a", "go", 0, "b")] * 2
     report = check_log(steps, values=[5, 2.25, 7.5, 5.625], gamma=GAMMA, alpha=0.5)
-    assert names(report) == {"wrong-update"}
+    assert names(report) == {"unexplained"}
 
 
 def test_files_with_labels_from_one(tmp_path):

@@ -22,9 +22,10 @@ LABELLED = (
     *("wrong-update: after 5,000 steps", "wrong-update: next state in 16 bits"),
     *("wrong-update: values capped", "gamma-omitted: Dyna", "gamma-squared: decaying"),
     *("truncation-as-termination: own limit", "wrong-on-special-values: goal"),
+    *("wrong-update: 0 taken for no best yet", "wrong-on-low-values: mask"),
 )
 ONLY_CONDITIONAL = (
-    *("no-terminal-mask", "max-over-tried-actions"),
+    *("no-terminal-mask", "max-over-tried-actions", "wrong-on-low-values"),
     *("wrong-with-more-actions", "wrong-on-special-values", "step-size-depends-on-ending"),
 )
 
@@ -79,6 +80,10 @@ def test_nameless_relatives_are_inconclusive(key):
     assert checked(zoo.NAMELESS[key]).verdict == "inconclusive"
 
 
+def test_a_loop_that_rounds_as_it_learns_does_not_conform():
+    assert not checked(zoo.UNPROVED["rounds as it learns"]).ok
+
+
 def test_what_is_inferred():
     assert checked(zoo.CORRECT["optimistic"]).inferred == {
         "gamma": 0.9,
@@ -87,6 +92,7 @@ def test_what_is_inferred():
         "precision": "float64",
     }
     assert checked(zoo.CORRECT["float32"]).inferred["precision"] == "float32"
+    assert checked(zoo.CORRECT["rounded on return"]).inferred["precision"] == "rounded to 0.0001"
     assert checked(zoo.CORRECT["unseen optimistic default"]).inferred["q0"] == 2
     assert checked(zoo.CORRECT["alpha 1/n"]).inferred["alpha"].startswith("1, 0.5, 0.3333, 0.25")
 
@@ -121,6 +127,7 @@ def test_an_undeclared_gamma_is_conditional():
     ("key", "options", "found"),
     [
         ("textbook", {"alpha": 0.2, "q0": 0}, set()),
+        ("textbook", {"max_steps": 3e3, "like": (16.0, 4)}, set()),
         ("textbook", {"alpha": 0.8}, {"alpha-swapped"}),
         ("textbook", {"alpha": 0.4}, {"alpha-scaled"}),
         ("textbook", {"q0": 1}, {"initial-value-ignored"}),
@@ -272,6 +279,7 @@ def test_a_check_repeats_and_leaves_nothing_behind(tmp_path, monkeypatch, capsys
                 *({"gamma": 2}, {"gamma": float("nan")}, {"alpha": 0}, {"alpha": "1/x"}),
                 *({"like": "Nowhere-v0"}, {"like": (2, 2)}, {"like": 16}, {"accept": ["typo"]}),
                 *({"algorithm": "dqn"}, {"seed": 0.5}, {"max_steps": 0}, {"timeout": -1}),
+                *({"seed": True}, {"timeout": float("nan")}, {"alpha": "1-1"}),
             )
         ),
     ],

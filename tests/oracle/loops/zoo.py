@@ -4,6 +4,7 @@ Each is a correct loop with some of its text replaced, as a person's slip or cho
 """
 
 import inspect
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Loop(NamedTuple):
 
 
 def from_source(source, base):
-    variables = dict(base.__globals__, np=np)
+    variables = dict(base.__globals__, np=np, reduce=reduce)
     exec(source, variables)
     return variables[base.__name__]
 
@@ -97,6 +98,7 @@ CORRECT = {
             '            Q[next_state, info["action_mask"] == 0] = 99\n            best =',
         ),
     ),
+    "illegal actions at -1e9": loop(c.with_masks, "-np.inf", "-1e9"),
     "alpha 1": textbook("0.2, 0.9, 0.2", "1.0, 0.9, 0.2"),
     "greedy": textbook("0.2, 0.9, 0.2", "0.2, 0.9, 0.0"),
     "alpha by episode": textbook(*DECAYING),
@@ -172,6 +174,16 @@ FAULTY = {
     "reward-clipped": textbook("total += reward", "reward = np.clip(reward, -1, 1)"),
     "reward-scaled": textbook("total += reward", "reward /= 10"),
     "reward-shifted": textbook("total += reward", "reward -= 0.01"),
+    "reward-shaped": textbook("total += reward", "reward = -10 if truncated else reward"),
+    "reward-shaped: hole": textbook("total += reward", "reward = reward or -terminated"),
+    "reward-shaped: goal": textbook("total += reward", "reward += 5 * (terminated and reward > 0)"),
+    "reward-shaped: wall": textbook("total += reward", "reward -= 0.1 * (state == next_state)"),
+    "reward-shaped: overwritten": textbook("total += reward", "reward = -1"),
+    "reward-shaped: bonus at the end": textbook("reward if terminated", "reward + 1 if terminated"),
+    "reward-shaped: decaying": textbook(*DECAYING, "total += reward", "reward -= 5 * truncated"),
+    "only-last-step-learned": textbook(UPDATE, f"if done: {UPDATE}"),
+    "old-value-of-next-state": textbook("- Q[state, action]", "- Q[next_state, action]"),
+    "sarsa-action-not-taken: same action": textbook(BEST, "Q[next_state, action]"),
     "no-terminal-mask": textbook(TARGET, "reward + gamma * best"),
     "no-terminal-mask: tutorial": loop(c.tutorial, "(1 - terminated) * ", ""),
     "no-terminal-mask: old API": loop(c.old_api, OLD_MASK, "False"),
@@ -244,6 +256,8 @@ FAULTY = {
     "wrong-on-special-values: goal": textbook(
         "reward if terminated", "reward if terminated or reward == 1"
     ),
+    "wrong-on-low-values": textbook(BEST, "max(-999, *Q[next_state])"),
+    "wrong-on-low-values: mask": loop(c.with_masks, "-np.inf", "-9999"),
     "step-size-depends-on-ending": textbook("+= alpha *", "+= (1 if terminated else alpha) *"),
     # Faults that no catalog lists, or that show only with large values, many states or late.
     "wrong-update: absolute max": textbook(BEST, "abs(Q[next_state]).max()"),
@@ -267,8 +281,10 @@ FAULTY = {
     "wrong-update: last action left out": textbook(
         BEST, "Q[next_state, :-1].max()", "range(60)", "range(600)"
     ),
-    "wrong-update: bonus at the end": textbook("reward if terminated", "reward + 1 if terminated"),
     "wrong-fixed-point: old value added": textbook("(target - Q[", "(target + Q["),
+    "wrong-update: 0 taken for no best yet": textbook(
+        BEST, "reduce(lambda best, x: x if not best or x > best else best, Q[next_state])"
+    ),
     "wrong-update: sum for max": textbook(BEST, "Q[next_state].sum()"),
     # Faults inside relatives and changing step sizes.
     "gamma-omitted: Dyna": loop(r.dyna, "0.9 * ", ""),
@@ -340,6 +356,16 @@ NAMELESS = {
     "soft target table": loop(
         r.target_table, "% 10 == 0", ">= 0", "frozen = Q.copy()", "frozen += 0.2 * (Q - frozen)"
     ),
+}
+
+
+# Wrong, but in no way that a probe can prove. They must not conform.
+UNPROVED = {
+    "rounds as it learns": textbook(
+        UPDATE, f"{UPDATE}; Q[state] = Q[state].round(2)", "0.2, 0.9,", "0.1, 0.9,"
+    ),
+    "gamma drifts": textbook("total = 0.0", "total = 0.0; gamma *= 0.9995"),
+    "weight decay": textbook("total = 0.0", "total = 0.0; Q *= 0.9999"),
 }
 
 
