@@ -1,30 +1,18 @@
-import json
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import refq
-from refq.cli.main import main
 
 
 @pytest.fixture
-def learn(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(["learn", *arguments.split()])
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        if status:
-            return printed.err
-        return json.loads(printed.out) if "--json" in arguments else printed.out
-
-    return run
+def learn(command):
+    return partial(command, "learn")
 
 
 def test_it_shows_the_table_its_error_and_the_theorem(learn):

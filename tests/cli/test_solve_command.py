@@ -1,16 +1,15 @@
-import json
 import os
 import signal
 import subprocess
 import sys
 import time
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import refq
-from refq.cli.main import main
 from refq.formats.tables import read_table
 
 RUN = "from refq.cli.main import main; main()"
@@ -19,24 +18,8 @@ PUTERMAN = [[Fraction(-60, 7), -9, None], [None, None, -20]]
 
 
 @pytest.fixture
-def solve(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(["solve", *arguments.split()])
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        if status:
-            assert not printed.out
-            return printed.err
-        return json.loads(printed.out) if "--json" in arguments else printed.out
-
-    return run
-
-
-def words(text):
-    return [line.split() for line in text.splitlines()]
+def solve(command):
+    return partial(command, "solve")
 
 
 def test_a_table_has_a_row_for_each_state(solve):
@@ -97,7 +80,7 @@ def test_out_never_replaces_the_model(solve, out):
         ("forest --gamma 2", "from 0 to 1"),
         ("forest --gamma 1", "has no value"),
         ("forest --tol -1", "tol must"),
-        ("forest --method simplex", "Unknown method"),
+        ("forest --method simplex", "method must be one of"),
         ("forest --out q.xlsx", "must end in"),
         ("forest --out missing/q.csv", "no folder missing"),
         ("forest --env-arg size=3", "not a Gymnasium id"),
