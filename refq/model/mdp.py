@@ -126,7 +126,7 @@ class MDP(Pairs, Conversions):
     @property
     def is_discounted(self) -> bool:
         """Whether γ < 1, however little."""
-        return self.gamma < 1 or self.exact_gamma < 1
+        return bool(self.given_gamma < 1)
 
     @property
     def legal(self) -> NDArray[np.bool_]:

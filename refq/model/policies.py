@@ -35,7 +35,7 @@ def _rows(mdp: MDP, weights: Numbers) -> tuple[NDArray[np.intp], Distributions]:
     pairs = np.flatnonzero(weights.floats != 0)
     live = np.flatnonzero(~mdp.terminal)
     first = np.append(mdp.pair_state[pairs].searchsorted(live), len(pairs)).astype(np.uint32)
-    for state in np.setdiff1d(live, mdp.pair_state[pairs])[:1]:
+    for state in live[first[1:] == first[:-1]][:1]:
         raise RefqError(f"The policy has no action for state {mdp.states[state]!r}.")
     rows = distributions(
         weights.take(pairs),
@@ -107,7 +107,9 @@ def _choices(mdp: MDP, state: Hashable, choice: Any) -> Iterable[tuple[Hashable,
 
 def _by_index(mdp: MDP, choices: NDArray[Any]) -> NDArray[np.float64]:
     chosen = choices[mdp.pair_state] == mdp.pair_action
-    for state in np.setdiff1d(mdp.pair_state, mdp.pair_state[chosen])[:1]:
+    unserved = ~mdp.terminal
+    unserved[mdp.pair_state[chosen]] = False
+    for state in np.flatnonzero(unserved)[:1]:
         raise RefqError(
             f"The policy has {shown(choices.item(state))} for state {mdp.states[state]!r}, which "
             "is not the index of a legal action. To give labels, use a dict."
