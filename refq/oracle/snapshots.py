@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from refq.errors import RefqError, shown
 from refq.model.frames import is_series
 
+# float comes first, since the test for an abstract class is slow.
+_NUMBERS = (float, Real, Decimal)
+
 
 class ShapeError(RefqError):
     """The user's code gave something other than what was asked for."""
@@ -31,7 +34,7 @@ class Snapshot(NamedTuple):
 
 def is_number(value: object) -> bool:
     """Whether this is one real number, perhaps as an array or tensor with no axes."""
-    return isinstance(value, Real | Decimal) or getattr(value, "shape", None) == ()
+    return isinstance(value, _NUMBERS) or getattr(value, "shape", None) == ()
 
 
 def roundoff_of(kind: Any) -> float:
@@ -107,7 +110,7 @@ def _entries(
     table: Mapping[Any, Any], actions: Sequence[Hashable]
 ) -> Iterator[tuple[Any, Any, Any]]:
     for key, item in table.items():
-        if is_number(item) and isinstance(key, tuple) and len(key) == 2:
+        if isinstance(key, tuple) and len(key) == 2 and is_number(item):
             yield key[0], key[1], item
             continue
         if isinstance(item, Mapping):

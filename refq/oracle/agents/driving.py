@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from refq.model.experience import Step
 from refq.oracle.guard import CRASHES, Overrun
@@ -26,6 +27,21 @@ from refq.oracle.updates.trials import Trial
 DIVERGED = 1e30
 
 Lag = Literal["none", "within episodes", "always"]
+
+
+class _Lister:
+    """Turns tables into lists that share their unchanged rows, since every step's is kept."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.table = np.zeros(shape)
+        self.rows = [[0.0] * shape[1]] * shape[0]
+
+    def __call__(self, table: NDArray[np.float64]) -> list[list[float]]:
+        self.rows = self.rows.copy()
+        for state in (table != self.table).any(axis=1).nonzero()[0].tolist():
+            self.rows[state] = table[state].tolist()
+        self.table = table
+        return self.rows
 
 
 @dataclass(frozen=True)
@@ -49,10 +65,11 @@ class Agent:
         if self.lag != "none" and not _is_trajectory(steps):
             return
         fed: list[Step] = []
+        as_lists = _Lister(trial.q.shape)
         try:
             step_sizes = self.step_sizes(trial) if self.own_alpha else {}
             for t, before, after in self.effects(trial.q.shape, steps, fed):
-                if (seen := self._observe(trial, t, before, after, step_sizes)) is not None:
+                if seen := self._observe(trial, t, before, after, step_sizes, as_lists):
                     yield seen
                 if not np.abs(after.values[trial.legal & after.present]).max(initial=0) < DIVERGED:
                     return
@@ -108,10 +125,11 @@ class Agent:
             signs[_cell(step)] *= -1
             step = replace(step, reward=signs.item(_cell(step)))
             steps.append(replace(step, next_state=n_states) if adds_state else step)
-        sizes = {}
-        for t, before, after in self.effects((n_states + adds_state, n_actions), steps, []):
-            step, q = steps[t], self._filled(before)
-            case = Case(q.tolist(), [step.next_actions or ()] * len(q), step)
+        shape = n_states + adds_state, n_actions
+        sizes, as_lists = {}, _Lister(shape)
+        for t, before, after in self.effects(shape, steps, []):
+            step, q = steps[t], as_lists(self._filled(before))
+            case = Case(q, [step.next_actions or ()] * len(q), step)
             aim = step.reward
             if not step.terminated:
                 aim += step.gamma * max(bootstrap_values(case, self.options))
@@ -119,11 +137,17 @@ class Agent:
                 sizes[t] = (self._filled(after).item(_cell(step)) - case.old) / (aim - case.old)
         return {t: size for t, size in sizes.items() if np.isfinite(size)}
 
-    def _filled(self, table: Snapshot) -> Any:
+    def _filled(self, table: Snapshot) -> NDArray[np.float64]:
         return np.where(table.present, table.values, self.initial)
 
     def _observe(
-        self, trial: Trial, t: int, before: Snapshot, after: Snapshot, step_sizes: dict[int, float]
+        self,
+        trial: Trial,
+        t: int,
+        before: Snapshot,
+        after: Snapshot,
+        step_sizes: dict[int, float],
+        as_lists: _Lister,
     ) -> Observation | None:
         """None if the step cannot be judged: it read a random entry, or its α is unknown."""
         step, options, legal = trial.full_steps[t], self.options, trial.legal
@@ -144,7 +168,7 @@ class Agent:
         if not np.isfinite(old[legal]).all():
             failure = Failure("not-finite", "so is its table")
             return Observation(options, trial.case(t), t, failure=failure)
-        case = Case(old.tolist(), trial.actions, step, absent)
+        case = Case(as_lists(old), trial.actions, step, absent)
         known = set(before.strays)
         strays = [pair for pair in after.strays if pair not in known]
         seen = compare(options, case, old, new, legal, t=t, strays=strays)

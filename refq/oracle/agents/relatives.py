@@ -32,10 +32,11 @@ def second_opinion(agent: Agent, report: Report) -> Report:
     crashed = any(found.case and found.case["got"] is None for found in report.findings)
     if not suspicions or crashed or not all(map(_is_ordinary, suspicions)):
         return report
-    from refq.oracle.loops.training import check_training
-
     options = agent.options
     alpha, gamma = options.alpha or 0.5, 0.8 if options.gamma is None else options.gamma
+    if _misses_the_fixed_point(agent, alpha, gamma):
+        return report
+    from refq.oracle.loops.training import check_training  # It loads Gymnasium.
 
     def train(env: Any) -> Any:
         n_states, actions = int(env.observation_space.n), tuple(range(env.action_space.n))
@@ -59,9 +60,7 @@ def second_opinion(agent: Agent, report: Report) -> Report:
     except RefqError:
         return report  # Its table is too small for the probes.
     names = {found.name for found in loop.findings}
-    is_doubtful = "unexplained" in names and not (
-        _errs_at_once(agent) or _misses_the_fixed_point(agent, alpha, gamma)
-    )
+    is_doubtful = "unexplained" in names and not _errs_at_once(agent)
     if loop.verdict is Verdict.FAULT or not (names & RELATIVES or is_doubtful):
         return report
     note = f"It was judged inside a training loop, with α = {alpha:g} and γ = {gamma:g}."

@@ -22,8 +22,8 @@ def split(mdp: MDP, answer: Any) -> tuple[list[Any], Any]:
         given = [part for part in answer if part is not None and not is_number(part)]
         is_pair = isinstance(answer, tuple) and len(answer) == 2
         if given and (is_pair or _as_values(mdp, answer) is None):
-            first, *others = (_spread(mdp, keyed(part)) for part in given)
-            return _sorted_out(mdp, [first, *(o for o in others if not _is_a_history(mdp, o))])
+            parts = [_spread(mdp, keyed(part)) for part in given]
+            return _sorted_out(mdp, _without_histories(mdp, parts))
     values, policies = (
         [part for name in names if (part := _part(answer, name)) is not None]
         for names in (VALUE_NAMES, POLICY_NAMES)
@@ -61,6 +61,15 @@ def _sorted_out(mdp: MDP, parts: list[Any]) -> tuple[list[Any], Any]:
         return parts, None
     at = max(reversed(policies), key=lambda at: _holds_integers(parts[at]))
     return parts[:at] + parts[at + 1 :], parts[at]
+
+
+def _without_histories(mdp: MDP, parts: list[Any]) -> list[Any]:
+    """The first part is no history, and nor are values that follow a policy, however they fall."""
+    has_policy_first = (
+        len(parts) > 1 and _is_a_policy(mdp, parts[0]) and _as_values(mdp, parts[1]) is not None
+    )
+    kept = 1 + has_policy_first
+    return parts[:kept] + [part for part in parts[kept:] if not _is_a_history(mdp, part)]
 
 
 def _is_a_history(mdp: MDP, part: Any) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from refq.model.experience import Step
 from refq.oracle.figures import figure
 from refq.oracle.rules import Case
@@ -92,7 +94,7 @@ def update_evidence(trial: Trial, o: Observation) -> list[str]:
 def as_data(trial: Trial, o: Observation) -> dict[str, Any]:
     """The whole input of a failing case, and both results."""
     return {
-        "q": o.case.q,
+        "q": np.asarray(o.case.q).tolist(),
         "legal": o.case.legal,
         "step": asdict(o.case.step),
         "earlier_steps": [asdict(step) for step in trial.full_steps[: o.t]],

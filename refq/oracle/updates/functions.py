@@ -15,7 +15,7 @@ from refq.oracle.updates.calling import Update, best_fit
 from refq.oracle.updates.investigation import Investigation, with_own_constants
 from refq.oracle.updates.layouts import LAYOUTS
 from refq.oracle.updates.options import Options
-from refq.oracle.updates.trials import build
+from refq.oracle.updates.trials import LARGE, build
 
 # Ordinary trials are run again, for code that counts its calls and goes wrong late.
 REPEATS_PER_EXAMPLE = 9
@@ -87,7 +87,7 @@ def _check(update: Update, table: str, declared: Options) -> Report:
     most_states = 70_000 if subject.layout == "array" and not options.masks else recipes.MANY_STATES
     ordinary = [build(recipe, options) for recipe in recipes.ordinary(options)]
     unusual = (build(recipe, options) for recipe in recipes.unusual(options, most_states))
-    is_small = ordinary[0].q.size < 1000
+    is_small = ordinary[0].q.size <= LARGE
     repeats = islice(cycle(ordinary), is_small * REPEATS_PER_EXAMPLE * options.examples)
     investigation = Investigation(subject, options)
     if fit.hung:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from refq.model.experience import Step
 from refq.oracle.rules import Case
 from refq.oracle.updates.options import Options
+
+# In cells.
+LARGE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +37,9 @@ class Trial:
         return [replace(step, next_actions=self.actions[step.next_state]) for step in self.steps]
 
     def case(self, t: int = 0) -> Case:
-        """Step `t` on the trial's own table."""
-        return Case(self.q.tolist(), self.actions, self.full_steps[t])
+        """Step `t` on the trial's own table. Lists are quicker to read, but five times the size."""
+        q: Any = self.q if self.q.size > LARGE else self.q.tolist()
+        return Case(q, self.actions, self.full_steps[t])
 
 
 class Recipe(NamedTuple):

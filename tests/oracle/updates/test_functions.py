@@ -163,6 +163,7 @@ assert not {{"numba", "scipy", "gymnasium"}} & set(sys.modules)
         ({"alpha": 0}, "alpha must be .* above 0"),
         ({"gamma": 1.5}, "gamma must be .* from 0 to 1"),
         ({"gamma": float("nan")}, "gamma must be a finite number"),
+        ({"alpha": True}, "alpha must be"),
         ({"timeout": None}, "timeout must be"),
         ({"n_states": 1}, "n_states must be a whole number"),
         ({"n_states": 1000, "n_actions": 1000}, "limit"),

@@ -102,6 +102,12 @@ def one_hot_policy_first_and_a_count(mdp):
 
 
 @specimen()
+def policy_first_in_lists(mdp):
+    v, policy = policy_iteration(mdp)
+    return policy.tolist(), v.tolist()
+
+
+@specimen()
 def both_tables(mdp):
     q = value_iteration(mdp)
     return q.max(axis=1), q
