@@ -22,6 +22,10 @@ def solve(command):
     return partial(command, "solve")
 
 
+def words(text):
+    return [line.split() for line in text.splitlines()]
+
+
 def test_a_table_has_a_row_for_each_state(solve):
     lines = words(solve("puterman --exact"))
     assert ["s1", "a11", "-60/7", "-60/7", "-9", "-"] in lines
