@@ -38,7 +38,8 @@ class Layout:
     @property
     def holds_fractions(self) -> bool:
         """Whether the table was given in exact numbers."""
-        return self.cells.dtype == object and any(isinstance(x, Fraction) for x in self.cells.flat)
+        kinds = set(map(type, self.cells.flat)) if self.cells.dtype == object else ()
+        return any(issubclass(kind, Fraction) for kind in kinds)
 
     @cached_property
     def terminated(self) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""The softmax's weights k^Q, kept up to date so that a step takes one power, not one an action."""
+"""The softmax's weights k^Q, kept up to date so that most steps compute just one of them."""
 
 import math
 from typing import Any

@@ -68,8 +68,8 @@ class Learner:
 
     def compile(self) -> None:
         """Compile the loop now, and make it cheap to call. That pays from 100 calls or so on."""
-        arguments = self.plan, _fresh_workspace(self, key_of(0, 0), 0), state.Position(), 0
         if self.arithmetic.compiled:
+            arguments = self.plan, _fresh_workspace(self, key_of(0, 0), 0), state.Position(), 0
             self.loop = specialized(loop_for(self.form), *arguments)
 
     def start(self, seed: int = 0, run: int = 0, *, log_steps: int = 0) -> "Run":
@@ -203,6 +203,7 @@ class Run:
 def _fresh_workspace(learner: Learner, key: np.uint64, log_steps: int) -> state.Workspace:
     mdp, arithmetic = learner.mdp, learner.arithmetic
     remembered = learner.plan.max_episode_steps if learner.settings.is_monte_carlo else 0
+    weighed = mdp.n_pairs if learner.form.behavior == "softmax" else 0
     episode = state.Episode(
         pair=np.zeros(remembered, np.int64),
         outcome=np.zeros(remembered, np.int64),
@@ -223,7 +224,7 @@ def _fresh_workspace(learner: Learner, key: np.uint64, log_steps: int) -> state.
         epsilon=None if learner.epsilon.constant >= 0 else learner.epsilon.for_new_run(),
         tables=_fresh_tables(learner),
         ranking=state.Ranking._make(column.copy() for column in learner.ranking),
-        odds=state.Odds(np.zeros(mdp.n_pairs), arithmetic.zeros(mdp.n_states)),
+        odds=state.Odds(np.full(weighed, np.inf), arithmetic.zeros(mdp.n_states)),
         episode=episode,
         intervals=state.Intervals(np.zeros(mdp.n_pairs, np.int64), np.zeros(2, np.int64)),
         record=record,

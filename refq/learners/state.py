@@ -67,7 +67,7 @@ class Ranking(NamedTuple):
 
 
 class Odds(NamedTuple):
-    """Each pair's `weight` is k^(Q − pivot), with a `pivot` for each state."""
+    """Each pair's `weight` is k^(Q − pivot), with a `pivot` for each state, or inf if not known."""
 
     weight: NDArray[np.float64]
     pivot: Any

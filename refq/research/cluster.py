@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Executor
 
-from refq.errors import RefqError
+from refq.errors import RefqError, shown
 from refq.research.dispatch import WorkersLost, abandon
 
 CONNECT_SECONDS = 5
@@ -22,7 +22,7 @@ def dask_executor(address: str, study: str) -> Iterator[Executor]:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise RefqError(
-            f"Cannot reach a Dask scheduler at {address!r} ({error}). Start one with "
+            f"Cannot reach a Dask scheduler at {shown(address)} ({error}). Start one with "
             "`dask scheduler`, and give the address that it prints."
         ) from error
     try:

@@ -84,10 +84,10 @@ def test_action_values(settings, next_value, copy_every):
     assert by_pair(learned.visits) == {pair: taken[pair] for pair in PAIRS}
 
 
-def test_expected_sarsa_under_the_softmax():
-    learned = refq.learn(
-        RAGGED, 200, algorithm="expected-sarsa", behavior="softmax", k=3, alpha=0.5, log=True
-    )
+@pytest.mark.parametrize("sampling", ["trajectory", "pairs"])
+def test_expected_sarsa_under_the_softmax(sampling):
+    settings = {"behavior": "softmax", "k": 3, "alpha": 0.5, "sampling": sampling}
+    learned = refq.learn(RAGGED, 200, algorithm="expected-sarsa", log=True, **settings)
     q = dict.fromkeys(PAIRS, 0.0)
     for step in learned.log:
         values = [0] if step.terminated else row(q, step.next_state)
