@@ -239,6 +239,7 @@ class Investigation:
     def _probe_further(self, hypothesis: Hypothesis) -> None:
         rig, author = self.rig, self.author
         self.probes += [rig.play(author.late()), rig.play(author.dense())]
+        self._optional("costs in many states", author.scattered)
         if rig.reads_masks:
             self._optional(judging.MASKS, author.masked)
             self._optional("a state without actions", lambda: author.masked(empty_at_end=True))

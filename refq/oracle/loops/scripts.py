@@ -141,12 +141,19 @@ class Playwright:
         return self._in_rhythm(cast, self._penalty, legal=legal)
 
     def dense(self) -> Script:
-        """Many visits to each pair, in long episodes."""
+        """Many visits to each pair."""
+        return self._long_walks(self._cast(3), self._small)
+
+    def scattered(self) -> Script:
+        """Costs in many states, whose rows then mix negative values with untouched ones."""
+        return self._long_walks(list(self.rig.pool), lambda: -abs(self._small()))
+
+    def _long_walks(self, cast: list[int], reward: Callable[[], float]) -> Script:
         length = min(self.rig.longest, LONGEST_PADDING)
         if self.rig.counts_steps:
             length = min(length, max(1, self.rig.episodes // 10))
-        count, cast = min(DENSE_STEPS // length, len(self.rig.pool), 40), self._cast(3)
-        walks = [self._walk(cast, length, TERMINATED, self._small) for _ in range(count)]
+        count = min(DENSE_STEPS // length, len(self.rig.pool), 40)
+        walks = [self._walk(cast, length, TERMINATED, reward) for _ in range(count)]
         return self.rig.script(dict(enumerate(walks, self.first)))
 
     def late(self) -> Script:

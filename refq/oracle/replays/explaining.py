@@ -112,8 +112,9 @@ def _attempt(hypothesis: Hypothesis, recordings: Sequence[Recording], refit: boo
         # The initial value is mostly forgotten, so it is fitted only if the others do not suffice.
         first = hypothesis
         for chosen in dict.fromkeys([tuple(n for n in names if n != "q0"), tuple(names)]):
-            patience = 2 if hypothesis.deviations and "q0" not in chosen else 8
-            hypothesis, misfit = fit(first, fitted, chosen, patience=patience)
+            # Most deviations are wrong guesses, but a lone one with an amount starts far off.
+            is_hasty = not _is_one_amount(first) and first.deviations and "q0" not in chosen
+            hypothesis, misfit = fit(first, fitted, chosen, patience=2 if is_hasty else 8)
             # Where values were rounded, the best fit can miss what the true, short numbers hit.
             options = [
                 hypothesis,
@@ -126,6 +127,10 @@ def _attempt(hypothesis: Hypothesis, recordings: Sequence[Recording], refit: boo
         else:
             return Attempt((len(recordings) - done, misfit), hypothesis, is_later)
     return Attempt((0, 0.0), hypothesis, True)
+
+
+def _is_one_amount(hypothesis: Hypothesis) -> bool:
+    return len(hypothesis.deviations) == 1 and hypothesis.deviations[0] in AMOUNTS
 
 
 def _extensions(base: Hypothesis, pool: Sequence[str]) -> Iterator[Hypothesis]:
