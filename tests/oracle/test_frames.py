@@ -22,7 +22,9 @@ def test_a_log_and_its_table():
     table = pd.DataFrame([[0, 2.5], [6, 0], [0, 0]])
     options = {"gamma": 0.5, "alpha": 0.5, "q0": 0}
     refq.check_log(STEPS, table.iloc[::-1, ::-1], **options).assert_ok()
-    assert refq.check_log(STEPS, table.set_axis([1, 0, 2]), **options).verdict == "fault"
+    mislabelled = refq.check_log(STEPS, table.set_axis([1, 0, 2]), **options)
+    assert not mislabelled.ok
+    assert "q[1, 0] should be 6, but the table has 0" in str(mislabelled)
 
 
 def test_a_solvers_answers():
