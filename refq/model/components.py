@@ -11,12 +11,15 @@ from refq.kernel.bellman import Model
 from refq.model.mdp import MDP
 from refq.model.reachability import Graph, Mask, arrivals_at, graph_of
 
+# For each state, the one that stands for its set of states.
+Homes = NDArray[np.int64]
+
 
 class EndComponents(NamedTuple):
-    """The pairs inside maximal end components, and each state's `home` as in `strong_parts`."""
+    """The pairs inside maximal end components, and the sets of states that they join."""
 
     inside: Mask
-    home: NDArray[np.int64]
+    home: Homes
 
 
 def end_components(graph: Graph, allowed: Mask) -> EndComponents:
@@ -31,12 +34,12 @@ def end_components(graph: Graph, allowed: Mask) -> EndComponents:
         inside &= ~leaving
 
 
-def strong_parts(graph: Graph, allowed: Mask) -> NDArray[np.int64]:
-    """Each state's home: one that stands for all that it and they reach by the allowed pairs."""
+def strong_parts(graph: Graph, allowed: Mask) -> Homes:
+    """The sets of states that can all reach each other by the allowed pairs."""
     return entry(_strong_parts)(graph, allowed, np.zeros((6, len(graph.first_arrival) - 1), int))
 
 
-def pairs_leaving(graph: Graph, home: NDArray[np.int64]) -> Mask:
+def pairs_leaving(graph: Graph, home: Homes) -> Mask:
     """The pairs that may lead to a state with another home."""
     leaving = np.zeros(len(graph.pair_state), dtype=bool)
     entry(_mark_leaving, allocates=False)(graph, home, leaving)
@@ -118,7 +121,7 @@ def _drop_dead_ends(graph: Graph, inside: Any) -> None:
                 n_stuck += ways_out[source] == 0
 
 
-def _strong_parts(graph: Graph, allowed: Any, zeros: Any) -> NDArray[np.int64]:
+def _strong_parts(graph: Graph, allowed: Any, zeros: Any) -> Homes:
     """Tarjan's depth-first search, against the transitions and with its own stack."""
     home, rank, lowest, followed = zeros[0], zeros[1], zeros[2], zeros[3]
     path, homeless = zeros[4], zeros[5]
@@ -148,5 +151,5 @@ def _strong_parts(graph: Graph, allowed: Any, zeros: Any) -> NDArray[np.int64]:
                 while lowest[state] == rank[state] and home[state] < 0:
                     n_homeless -= 1
                     home[homeless[n_homeless]] = state
-    homes: NDArray[np.int64] = home
+    homes: Homes = home
     return homes

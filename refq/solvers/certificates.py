@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from refq.compiled import entry
 from refq.errors import ModelError, RefqError, ToleranceError
-from refq.kernel.bellman import bellman, is_fixed_point
+from refq.kernel.bellman import bellman
 from refq.kernel.certificate import error_bound, policy_loss_bound
 from refq.model.mdp import MDP
 from refq.model.numbers import exact, to_fmpq, to_fraction
@@ -35,8 +35,8 @@ def certify(mdp: MDP, q: Any) -> Certificate:
     if not mdp.is_discounted:
         return _by_solving(mdp, table)
     if table.dtype == object:
+        theorem = "exact_certificate_sound"
         bound = _exact_bound(mdp, table)
-        theorem = "exact_certificate_sound" if bound else "exact_check_sound"
     else:
         theorem = "float_certificate_sound"
         bound = entry(error_bound)(mdp.floats, mdp.digest, mdp.slack, table)
@@ -52,10 +52,11 @@ def _numbers(mdp: MDP, flat: NDArray[Any]) -> NDArray[Any]:
         return flat.astype(np.float64)
     fractions = np.empty(len(entries), dtype=object)
     for pair, x in enumerate(entries):
-        if isinstance(x, float | np.floating) and not np.isfinite(x):
+        binary = isinstance(x, float | np.floating)
+        if binary and not np.isfinite(x):
+            # `certify` names the first entry that is not finite, and reads no other.
             return np.where(np.arange(len(entries)) == pair, np.nan, 0.0)
         try:
-            binary = isinstance(x, float | np.floating)
             fractions[pair] = Fraction(*x.as_integer_ratio()) if binary else exact(x)
         except ModelError as error:
             raise RefqError(f"{mdp.describe_pair(pair)}: bad table entry: {error}.") from None
@@ -67,8 +68,6 @@ def _exact_bound(mdp: MDP, table: NDArray[Any]) -> float:
 
     check_size(mdp)
     q = [to_fmpq(x) for x in table]
-    if is_fixed_point(mdp.exact, mdp.exact_digest, q):
-        return 0.0
     image = bellman(mdp.exact, mdp.exact_digest, q)
     residual = max(abs(image[pair] - q[pair]) for pair in range(mdp.n_pairs))
     return float_above(to_fraction(residual) / (1 - mdp.exact_gamma))
@@ -82,7 +81,8 @@ def _by_solving(mdp: MDP, table: NDArray[Any]) -> Certificate:
     in_fractions = table.dtype == object
     solution = solve(mdp, exact=in_fractions)
     distance = _gap(table, solution.flat_q, solution)
-    policy = mdp.pair_action[greedy_pairs(mdp.floats, table)]
+    greedy = greedy_pairs if in_fractions else entry(greedy_pairs)
+    policy = mdp.pair_action[greedy(mdp.floats, table)]
     try:
         earned = evaluate(mdp, policy, exact=in_fractions)
         loss = _gap(earned.v, solution.v, solution, earned)

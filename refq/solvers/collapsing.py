@@ -8,11 +8,10 @@ for ever, for 0.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from refq.compiled import entry
 from refq.kernel.bellman import Model
-from refq.model.components import end_components, pairs_paying
+from refq.model.components import Homes, end_components, pairs_paying
 from refq.model.reachability import Graph, Mask, search_backward
 from refq.solvers.problems import Derived, Pairs, Problem, packed
 from refq.solvers.routes import Routes
@@ -27,7 +26,7 @@ class Merged(NamedTuple):
 
     problem: Problem
     graph: Graph
-    home: NDArray[np.int64]
+    home: Homes
     dropped: Mask
     origin: Pairs
 
@@ -53,7 +52,7 @@ def collapse(routes: Routes) -> Merged | None:
     return merge(routes, home, free, may_stay=True) if free.any() else None
 
 
-def merge(routes: Routes, home: NDArray[np.int64], dropped: Mask, *, may_stay: bool) -> Merged:
+def merge(routes: Routes, home: Homes, dropped: Mask, *, may_stay: bool) -> Merged:
     """If `may_stay`, each home that loses a pair gets one that ends for 0."""
     problem = routes.problem
     origin, counts = entry(_pairs_by_home)(routes.graph.pair_state, home, dropped, may_stay)

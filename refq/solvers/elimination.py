@@ -6,12 +6,16 @@ linear time. FLINT solves what is left once that would fill in.
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 from flint import fmpq, fmpq_mat
 
 from refq.errors import LimitError
+from refq.kernel.bellman import backup
 from refq.solvers.problems import Problem
 
 MOST_COUPLED_STATES = 2000
@@ -22,24 +26,30 @@ Rows = dict[int, dict[int, fmpq]]
 
 def policy_values(problem: Problem, choice: Sequence[int], size_limit: int) -> list[fmpq]:
     """Solve v = r + γPv for the pairs `choice`. At γ = 1 the policy must be sure to end."""
+    successors = _successors(problem, choice)
+    upstream = _take_upstream(successors)
+    # This comes before the model is read in fractions, which is slow.
+    _check_coupling(successors, len(choice))
     model, digest = problem.exact, problem.exact_digest
     bit_limit = bits_allowed(problem, size_limit)
     v = [fmpq()] * (model.n_states + 1)
-    rows: Rows = {state: {} for state, pair in enumerate(choice) if pair >= 0}
+    rows: Rows = {state: {} for state in successors}
     for state, row in rows.items():
         pair = choice[state]
         v[state] = digest.mean_reward[pair]
-        for outcome in range(model.first_outcome[pair], model.first_outcome[pair + 1]):
-            if (successor := digest.successor[outcome]) in rows and model.gamma:
+        for outcome, successor in enumerate(successors[state], model.first_outcome[pair]):
+            if successor in rows:
                 row[successor] = row.get(successor, 0) + model.gamma * model.probability[outcome]
 
-    _check_coupling(rows, len(v))
     # Throughout, the true v[state] is the listed one plus the row's weights on other states.
     eliminated = _eliminate(rows, v, bit_limit)
     _solve_together(rows, v, bit_limit)
     for state, row in reversed(eliminated):
         for successor, weight in row.items():
             v[state] += weight * v[successor]
+        check_length(v[state].height_bits(), bit_limit)
+    for state in reversed(upstream):
+        v[state] = backup(model, digest, v, choice[state])
         check_length(v[state].height_bits(), bit_limit)
     return v
 
@@ -58,11 +68,32 @@ def check_length(bits: int, bit_limit: int) -> None:
         )
 
 
-def _check_coupling(rows: Rows, n_values: int) -> None:
+def _successors(problem: Problem, choice: Sequence[int]) -> dict[int, list[int]]:
+    """For each live state, the successor of each outcome of its pair. At γ = 0 none counts."""
+    first = np.asarray(problem.floats.first_outcome).tolist()
+    successor = np.asarray(problem.digest.successor).tolist() if problem.floats.gamma else []
+    pairs = enumerate(choice)
+    return {state: successor[first[pair] : first[pair + 1]] for state, pair in pairs if pair >= 0}
+
+
+def _take_upstream(successors: dict[int, list[int]]) -> list[int]:
+    """Take out the states that no cycle leads to, each listed before its successors."""
+    sources = Counter(chain.from_iterable(successors.values()))
+    upstream = [state for state in successors if state not in sources]
+    for state in upstream:
+        for successor in successors.pop(state):
+            sources[successor] -= 1
+            if sources[successor] == 0 and successor in successors:
+                upstream.append(successor)
+    return upstream
+
+
+def _check_coupling(successors: dict[int, list[int]], n_states: int) -> None:
     """Refuse before the fractions grow, by a trial elimination in which every weight is 0."""
-    if len(rows) > MOST_COUPLED_STATES:
-        left = {state: dict.fromkeys(row, fmpq()) for state, row in rows.items()}
-        _eliminate(left, [fmpq()] * n_values, 1)
+    if len(successors) > MOST_COUPLED_STATES:
+        zero = fmpq()
+        left = {s: {to: zero for to in row if to in successors} for s, row in successors.items()}
+        _eliminate(left, [zero] * n_states, 1)
         if len(left) > MOST_COUPLED_STATES:
             raise LimitError(
                 f"The exact answer is too large: {len(left):,} states depend on each other, and "
@@ -86,6 +117,7 @@ def _eliminate(rows: Rows, v: list[fmpq], bit_limit: int) -> list[tuple[int, dic
         cost, state = heapq.heappop(queue)
         if state not in rows or cost != len(sources[state]) * len(rows[state]):
             continue
+        # Past this, an elimination in Python costs more than one more row costs FLINT.
         if 30 * (cost - 4) > len(rows) or cost > 400:
             break
         row = rows.pop(state)

@@ -14,6 +14,8 @@ from refq.solvers.problems import Answer, Pairs, Problem
 
 MOST_OUTCOMES = 2_000_000
 MOST_SWEEPS = 20_000
+# Fractions grow with each sweep, so all sweeps together may only handle this many size limits.
+_SIZES_SWEPT = 2
 
 
 def check_size(problem: Problem) -> None:
@@ -36,12 +38,13 @@ def exact_policy_iteration(
 
     After each improvement, a Gauss–Seidel pass over the states `order()` carries it further.
     """
-    model, digest, choice = problem.exact, problem.exact_digest, start.tolist()
+    choice = start.tolist()
     while True:
         v = policy_values(problem, choice, size_limit)
         q = backed_up_exactly(problem, v)
         if answer := _accepted(problem, v, q):
             return answer
+        model, digest = problem.exact, problem.exact_digest
         for state, pair in enumerate(greedy_pairs(model, q).tolist()):
             if pair >= 0 and q[pair] > v[state]:
                 choice[state], v[state] = pair, q[pair]
@@ -58,10 +61,12 @@ def exact_value_iteration(
     """Apply the Bellman operator from 0 until the greedy policy's exact value is Q*."""
     model, digest = problem.exact, problem.exact_digest
     q: Any = [model.gamma - model.gamma] * model.first_pair[-1]
-    tried = set()
-    for _ in range(MOST_SWEEPS):
-        q = bellman(model, digest, q)
-        check_length(max(value.height_bits() for value in q), bits_allowed(problem, size_limit))
+    tried, bits_left, sweeps = set(), _SIZES_SWEPT * size_limit // model.first_outcome[-1], 0
+    while sweeps < MOST_SWEEPS and bits_left > 0:
+        q, sweeps = bellman(model, digest, q), sweeps + 1
+        bits = max(value.height_bits() for value in q)
+        check_length(bits, bits_allowed(problem, size_limit))
+        bits_left -= bits
         choice = greedy_pairs(model, q)
         if choice.tobytes() not in tried and ends(choice):
             tried.add(choice.tobytes())
@@ -69,8 +74,8 @@ def exact_value_iteration(
             if answer := _accepted(problem, v, backed_up_exactly(problem, v)):
                 return answer
     raise LimitError(
-        f"Exact value iteration has found no optimal policy in {MOST_SWEEPS:,} sweeps. "
-        'Use method="auto".'
+        f"Exact value iteration has found no optimal policy in {sweeps:,} sweeps, the limit for "
+        'this model. Use method="auto".'
     )
 
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from refq.compiled import entry
 from refq.kernel.bellman import Digest, Model
+from refq.solvers.krylov import solve_by_krylov
 from refq.solvers.problems import FloatProblem, Floats, Pairs
 
 _DENSE_STATES = 150
 _WIDEST_BAND = 60
-_KRYLOV_STEPS = 250
 _ALMOST_ONE = 1 - 2.0**-40
 
 
 class PolicySystems:
-    """Picks a method by the model's shape, and remembers when Krylov iteration has failed.
+    """Picks a method by the model's shape, and remembers what failed and the last factors.
 
     Elimination suits chains and grids but fills in on well-connected models, which are the ones
     that Krylov iteration solves quickly. For γ = 1 it discounts very slightly, so that no system
@@ -27,10 +27,14 @@ class PolicySystems:
         self._problem = problem
         self._gamma = problem.floats.gamma if problem.floats.gamma < 1 else _ALMOST_ONE
         self._eliminate = eliminate
+        self._choice = np.empty(0, np.int64)
+        self._factors: Any = None
 
     def solve(self, choice: Pairs, b: Floats) -> Floats:
         """x for the pairs `choice`, or NaN if that fails. `b` must be 0 at terminal states."""
         model, n = self._problem.floats, len(b)
+        if not np.array_equal(choice, self._choice):
+            self._choice, self._factors = choice.copy(), None
         first, column, weight, below, above = entry(_system)(
             model, self._problem.digest, self._gamma, choice
         )
@@ -60,20 +64,17 @@ class PolicySystems:
         return x
 
     def _coupled(self, matrix: Any, b: Floats) -> Floats:
-        from scipy.sparse.linalg import bicgstab, splu
+        from scipy.sparse.linalg import splu
 
         if not self._eliminate and len(b) > _DENSE_STATES and matrix.nnz > 2 * len(b):
             precision = min(1e-3, max(1e-9, (1 - self._problem.floats.gamma) / 10))
-            scale = np.abs(b).max() or 1.0
-            # BiCGSTAB often breaks down when b has few non-zeros, unless it starts elsewhere.
-            start = np.cos(np.arange(len(b))) / len(b)
-            x, _ = bicgstab(matrix, b / scale, start, rtol=precision, maxiter=_KRYLOV_STEPS)
-            if np.linalg.norm(matrix @ x - b / scale) <= 2 * precision * np.linalg.norm(b / scale):
-                return np.asarray(x * scale)
+            if (x := solve_by_krylov(matrix, b, precision)) is not None:
+                return x
             self._eliminate = True
-        # I − γP is diagonally dominant, so it needs no pivoting, and too sparse for dense blocks.
-        factors = splu(matrix.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=1)
-        return np.asarray(factors.solve(b))
+        if self._factors is None:
+            # I − γP is diagonally dominant, so needs no pivoting, and too sparse for dense blocks.
+            self._factors = splu(matrix.tocsc(), diag_pivot_thresh=0.0, relax=1, panel_size=1)
+        return np.asarray(self._factors.solve(b))
 
 
 def _is_like_a_grid(first: Any, column: Any) -> bool:

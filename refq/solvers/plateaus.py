@@ -15,24 +15,36 @@ rest is the argument in `brackets`. Tested, not proved.
 import math
 from typing import Any
 
+import numpy as np
+
 from refq.compiled import entry
 from refq.kernel.bellman import Digest, Model
-from refq.model.components import pairs_leaving, pairs_paying, strong_parts
-from refq.solvers.collapsing import Merged, merge
+from refq.model.components import Homes, end_components, pairs_leaving, pairs_paying, strong_parts
+from refq.solvers.collapsing import merge
 from refq.solvers.problems import Floats
 from refq.solvers.routes import Routes
 
 
-def merge_plateaus(routes: Routes, v: Floats, flatness: float) -> Merged | None:
-    """Merge states that reach each other by steps in which `v` and the reward are that flat."""
-    model, graph = routes.problem.floats, routes.graph
+def merge_plateaus(routes: Routes, v: Floats, flatness: float) -> tuple[Routes, Homes]:
+    """Merge states that reach each other by steps in which `v` and the reward are that flat.
+
+    This gives the new model, which is `routes` itself if nothing changed, and each state's home.
+    """
+    model = routes.problem.floats
     flat = pairs_paying(model, -flatness, 0.0)
     entry(_keep_level, allocates=False)(model, routes.problem.digest, v, flatness, flat)
-    if not flat.any():
-        return None
-    home = strong_parts(graph, flat)
-    dropped = pairs_paying(model, -math.inf, 0.0) & ~pairs_leaving(graph, home)
-    return merge(routes, home, dropped, may_stay=False) if dropped.any() else None
+    plateau = strong_parts(routes.graph, flat)
+    routes = _merged(routes, plateau)
+    # Moving freely within plateaus can close new loops that cost nothing.
+    loop = end_components(routes.graph, pairs_paying(routes.problem.floats, -flatness, 0.0)).home
+    return _merged(routes, loop), loop[plateau]
+
+
+def _merged(routes: Routes, home: Homes) -> Routes:
+    idle = pairs_paying(routes.problem.floats, -math.inf, 0.0) & ~pairs_leaving(routes.graph, home)
+    if not idle.any() and (home == np.arange(len(home))).all():
+        return routes
+    return Routes(merge(routes, home, idle, may_stay=False).problem)
 
 
 def _keep_level(model: Model[Any], digest: Digest[Any], v: Any, flatness: float, flat: Any) -> None:

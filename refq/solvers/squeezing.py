@@ -21,9 +21,9 @@ from refq.solvers.problems import FloatProblem, Floats, Pairs, Repriced
 from refq.solvers.routes import Routes
 from refq.solvers.textbook import evaluate_in_place
 
-# A charge, as a share of the largest reward, for a solve that has yet to find the values' size.
+# A charge, as a share of the largest reward, that is just above rounding in most models.
 _FIRST_CHARGE = 1e-12
-# How flat a plateau is, in charges. Each is tried until one gives a narrow bracket.
+# How flat a plateau is, in charges; 0 merges nothing. They are tried in turn.
 _FLATNESSES = (0, 1e2, 3e2, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6)
 # Over more steps than this, rounding leaves no bracket worth having.
 _MOST_STEPS = 1e11
@@ -39,11 +39,12 @@ class Squeeze:
         # About how many steps a good policy takes, at most.
         self._steps = 10.0 * (routes.ordering.depth + 1)
         least = values_of(self._problem, np.asarray(self._problem.digest.mean_reward)).min()
-        self.v: Floats = routes.live * (least * self._steps) + 0.0
+        self.v: Floats = routes.live * (least * self._steps) + 0.0  # Never −0.
         self.choice = routes.way_out.copy()
 
     def bracket(self, tol: float) -> Bracket | None:
         """A bracket that aims at `tol` on each side, or for 0 at the narrowest."""
+        tol = min(tol, _WIDEST * self._problem.digest.largest_reward)
         cost, prize = entry(_cost_and_prize)(self._problem.floats, self._problem.digest)
         by_costs = self._by_costs(cost, prize, tol) if cost > 0 else None
         if by_costs and self._is_narrow(by_costs.lower, by_costs.upper, tol):
@@ -57,12 +58,13 @@ class Squeeze:
 
     def _by_costs(self, cost: float, prize: float, tol: float) -> Bracket | None:
         """(prize − v) / cost falls by 1 or more in a good step, which pays for the residual."""
-        steps = self._steps * self._problem.digest.largest_reward / cost
-        self.settle(0.0, (margin := tol / (2 * steps)) / 2)
-        room = (prize - self.v) * self._routes.live / cost
-        if 0 < tol < margin * room.max():
-            self.settle(0.0, (margin := tol / (2 * room.max())) / 2)
-        room *= max(margin, _least_margin(self._problem, self.v))
+        margin = tol / (2 * self._steps * self._problem.digest.largest_reward / cost)
+        self.settle(0.0, margin / 2)
+        steps = (prize - self.v) * self._routes.live / cost
+        if 0 < tol < margin * steps.max():
+            margin = tol / (2 * steps.max())
+            self.settle(0.0, margin / 2)
+        room = steps * max(margin, _least_margin(self._problem, self.v))
         lower, upper = self.v - room, self.v + room
         if is_floor(self._problem, lower, self.choice) and is_ceiling(self._problem, upper):
             return Bracket(lower, self.v.copy(), upper, self.choice.copy())
@@ -70,6 +72,7 @@ class Squeeze:
 
     def _by_charges(self, tol: float) -> Bracket | None:
         problem, wanted = self._problem, tol / (1000 * self._steps)
+        # The least charge depends on the size of the values, which takes a solve to learn.
         first = wanted or _FIRST_CHARGE * problem.digest.largest_reward
         self.settle(first, first / 2)
         if (charge := max(wanted, _least_margin(problem, self.v))) != first:
@@ -83,10 +86,11 @@ class Squeeze:
             if self._is_narrow(lower, upper, tol):
                 break
         size = problem.digest.largest_reward + np.abs(lower).max()
-        if not (upper - lower).max() <= max(tol, _WIDEST * size):
+        if not (upper - lower).max() <= _WIDEST * size:
             return None
         estimate = lower / 2 + upper / 2
         if not tol:
+            # The policy's own values carry neither the charge nor the bonus.
             evaluate_in_place(problem, PolicySystems(problem), self.choice, estimate)
         return Bracket(lower, estimate, upper, self.choice.copy())
 
@@ -97,18 +101,22 @@ class Squeeze:
 
 def _ceilings(routes: Routes, v: Floats, choice: Pairs, charge: float) -> Iterator[Floats]:
     """Vectors that are at least V*, from the floor `v`, with ever wider plateaus merged."""
-    home = np.arange(len(v))
+    home, found = np.arange(len(v)), False
     for flatness in _FLATNESSES:
         if flatness:
-            if not (merged := merge_plateaus(routes, v, flatness * charge)):
+            smaller, merged_into = merge_plateaus(routes, v, flatness * charge)
+            if smaller is routes and found:
+                return
+            if smaller is routes:
                 continue
-            routes, home = Routes(merged.problem), merged.home[home]
+            routes, home = smaller, merged_into[home]
             v[routes.ends] = 0
             q = backed_up(routes.problem, v)
             choice = routes.made_to_end(entry(greedy_pairs)(routes.problem.floats, q))
         upper = v.copy()
         _settle(routes, upper, choice.copy(), -charge, charge / 2, v + _MOST_STEPS * charge)
         if is_ceiling(routes.problem, upper):
+            found = True
             yield upper[home]
         if flatness:
             # Merging raises the values a little, which can level new plateaus.

@@ -1,4 +1,6 @@
-"""refq beside Storm at γ = 1, on shortest paths and reachability. Every answer's error is checked.
+"""refq beside Storm at γ = 1, on shortest paths and reachability.
+
+The reference is refq's tightest answer. A Storm method counts only if it is within 1e-6 of that.
 
 python -m tests.benchmarks.undiscounted [WORKLOAD ...]
 """
@@ -37,6 +39,14 @@ def maze(side):
     part = csgraph.connected_components(coo_array((np.ones(len(to)), (state, to))))[1]
     kept = part[state] == part[whole.terminal]
     return from_columns(*(x[kept] for x in (state, pair % 4, to, whole.probability)), -1)
+
+
+def mud(side):
+    """A slippery grid on which only a tenth of the cells cost."""
+    grid = refq.gridworld(side, side, 1, slip=0.1)
+    pair = np.arange(grid.n_pairs).repeat(3)
+    state, muddy = grid.pair_state[pair], np.random.default_rng(0).random(grid.n_states) < 0.1
+    return from_columns(state, pair % 4, grid.next_state, grid.probability, -1 * muddy[state])
 
 
 def gambler(goal, most, win):
@@ -80,6 +90,7 @@ WORKLOADS = {
         *refq.gridworld(200, 200, 1, slip=0.1).to_arrays(sparse=True), 1
     ),
     "maze-100": partial(maze, 100),
+    "mud-100": partial(mud, 100),
     "chain-10000": partial(chain, 10_000),
     "random-costs": partial(absorbing, 20_000, 0.01, "cost"),
     "random-goal": partial(absorbing, 20_000, 0.3, "goal"),
@@ -146,6 +157,7 @@ def fastest(solve, truth, sound, patience):
 
 def compare(name, mdp):
     tightest = refq.solve(mdp)
+    assert tightest.error_bound < TOLERANCE / 10
     ours, solution = timed(lambda: refq.solve(mdp, tol=TOLERANCE))
     assert np.abs(solution.v - tightest.v).max() <= solution.error_bound + tightest.error_bound
     print(f"\n{name}, {mdp.n_states:,} states")

@@ -8,7 +8,7 @@ import pytest
 import refq
 from refq import MDP, RefqError
 from refq.errors import LimitError, ModelError, ToleranceError
-from refq.solvers import textbook
+from refq.solvers import solving, textbook
 from refq.solvers.solving import METHODS
 from tests import brute_force as brute
 
@@ -114,6 +114,13 @@ def test_a_wrong_fixed_point_gets_no_certificate_at_gamma_one():
     rows = [("x", "stay", "x", 1, 0), ("x", "go", "y", 1, 1), ("y", "go", "y", 1, -2, True)]
     table = {"x": {"stay": 1.0, "go": -1.0}, "y": {"go": -2.0}}
     assert refq.certify(MDP.from_transitions(rows, 1), table).error_bound >= 1
+
+
+def test_exact_value_iteration_gives_up_as_its_fractions_grow(monkeypatch):
+    monkeypatch.setattr(solving, "EXACT_SIZE_LIMIT", 100_000)
+    rows = [(0, "now", 1, 1, "999.999"), (0, "later", 2, 1, 1), (2, "stay", 2, 1, 1)]
+    with pytest.raises(LimitError, match=r"no optimal policy in \d{3} sweeps"):
+        refq.solve(MDP.from_transitions(rows, 0.999), exact=True, method="value-iteration")
 
 
 def test_a_long_fair_walk_at_gamma_one():
