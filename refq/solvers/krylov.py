@@ -18,8 +18,8 @@ def solve_by_krylov(matrix: Any, b: Floats, precision: float) -> Floats | None:
     x = np.cos(np.arange(len(b))) / len(b)
     goal = precision**2 * np.square(b).sum()
     rows = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
-    r = b - matrix @ x
-    entry(_bicgstab, allocates=False)(rows, x, r, r.copy(), r.copy(), *np.empty((2, len(b))), goal)
+    r, (v, t) = b - matrix @ x, np.empty((2, len(b)))
+    entry(_bicgstab, allocates=False)(rows, x, r, r.copy(), r.copy(), v, t, goal)
     return x * scale if np.square(b - matrix @ x).sum() <= 4 * goal else None
 
 

@@ -110,14 +110,17 @@ def storm(mdp):
     Ends lead to two added states. If only ends pay, and pay 1, the last is the goal of `Pmax`.
     Otherwise it is that of `Rmin`, whose costs cannot be negative: each end costs `prize` more.
     """
-    n, live = mdp.n_states, np.append(~mdp.terminal, False)
+    n, state = mdp.n_states, mdp.pair_state.repeat(np.diff(mdp.first_outcome))
+    # A state that only leads to itself is an end too.
+    live = np.bincount(state[mdp.digest.successor != state], minlength=n + 1) > 0
     ends = ~live[mdp.digest.successor]
     reaching = np.isin(mdp.reward[ends], (0, 1)).all() and not mdp.reward[~ends].any()
     prize = 0 if reaching else max(mdp.reward[ends].max(), 0)
     counts = np.append(np.maximum(np.diff(mdp.first_pair), 1), [1, 1])
     groups = np.append(0, counts.cumsum()).astype(int)
     row = groups[mdp.pair_state] + np.arange(mdp.n_pairs) - mdp.first_pair[mdp.pair_state]
-    row, idle = row.repeat(np.diff(mdp.first_outcome)), groups[np.flatnonzero(np.r_[~live, True])]
+    row = row.repeat(np.diff(mdp.first_outcome))
+    idle = groups[:-1][np.r_[mdp.terminal, True, True]]
     to = np.where(ends, n + mdp.reward.astype(int) if reaching else n + 1, mdp.next_state)
     after = np.r_[np.full(len(idle) - 1, n + (not reaching)), n + 1]
     cells = coo_array((np.r_[mdp.probability, 0 * idle + 1], (np.r_[row, idle], np.r_[to, after])))
