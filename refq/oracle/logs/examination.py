@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,14 +70,16 @@ class Examination:
         if found := _not_finite(self.recording):
             self.findings.append(found)
             return
+        as_logged = self.recording
         explained = self._as_correct() or self._with_changing_sizes() or self._with_deviations()
         if explained:
             self._report(*explained)
         else:
-            self._unexplained(self.nearest_correct)
+            # Step sizes that were inferred, and then did not explain the log, convict nobody.
+            self.recording = as_logged
+            self._unexplained(self._nearest_correct())
 
-    @cached_property
-    def nearest_correct(self) -> Hypothesis:
+    def _nearest_correct(self) -> Hypothesis:
         return search.nearest_correct(self.recording, self.guess, self.given)
 
     def _as_correct(self) -> Explained | None:
@@ -99,7 +100,7 @@ class Examination:
 
     def _with_deviations(self) -> Explained | None:
         if len(self.recording.logged):
-            explained = search.explain_values(self.recording, self.nearest_correct)
+            explained = search.explain_values(self.recording, self._nearest_correct(), self.given)
             return None if explained is None else self._if_tested(*explained)
         rule = search.explain_table(self.recording, self.guess, self.given)
         return None if rule is None else self._if_tested(rule, [self.recording])
@@ -189,6 +190,8 @@ class Examination:
         self.inferred = {"gamma": right["gamma"]}
         if doubt := excuse(self.log, recording, right, self.given):
             name, reason = doubt
+        elif self.schedule and "alpha" not in self.given:
+            name, reason = "log-lacks-facts", "α changes over the run, and was not given."
         elif reason_for_fault := why_not_hidden(recording, right):
             name, reason = "wrong-update", reason_for_fault
         else:

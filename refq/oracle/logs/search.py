@@ -76,7 +76,15 @@ def explain_as_correct(recording: Recording, guess: Hypothesis) -> Hypothesis | 
     return explain(parts if parts == [recording] else [*parts, recording], guess, [], 0)
 
 
-def explain_values(recording: Recording, right: Hypothesis) -> Explained | None:
+def _up_to_two_faults(
+    parts: list[Recording], guess: Hypothesis, declared: set[str]
+) -> Hypothesis | None:
+    """A number that is not as declared counts as one of them, which spares most of the fitting."""
+    as_declared = replace(guess, pinned=guess.pinned | declared)
+    return explain(parts, guess, ALL, 1) or explain(parts, as_declared, ALL, 2)
+
+
+def explain_values(recording: Recording, right: Hypothesis, declared: set[str]) -> Explained | None:
     """Search on stretches around wrong steps, then test what is found on the whole log."""
     marks, rule = np.zeros(0, int), right
     plain = replace(right, deviations=(), pinned=frozenset({"q0"}))
@@ -86,7 +94,7 @@ def explain_values(recording: Recording, right: Hypothesis) -> Explained | None:
             break
         marks = np.union1d(marks, wrong[np.linspace(0, len(wrong) - 1, 3).astype(int)].clip(0))
         parts = windows(recording, marks)
-        if (found := explain(parts, plain, ALL, 2)) is None:
+        if (found := _up_to_two_faults(parts, plain, declared)) is None:
             return None
         rule = found
         # Only the kernel is fast enough for a long log, and a fault stays one whatever follows.
@@ -101,7 +109,9 @@ def explain_table(recording: Recording, guess: Hypothesis, declared: set[str]) -
     """Each guess costs a whole replay, so a long log gets fewer."""
     length = len(recording)
     if length <= 3 * WINDOW:
-        return explain([recording], guess, ALL, 1 + ("q0" in declared))
+        if "q0" in declared:
+            return _up_to_two_faults([recording], guess, declared)
+        return explain([recording], guess, ALL, 1)
     is_long = length >= COMPILE_FROM
     pool = [key for key in FAST if name_in_catalog(key) != "reward-shaped"] if is_long else ALL
     pinned = replace(guess, pinned=frozenset({"q0", *declared}))

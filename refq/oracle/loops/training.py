@@ -22,7 +22,7 @@ from refq.oracle.loops.running import NamesAnEnvironment, Runner, Stopped, takes
 from refq.oracle.loops.step_sizes import are_equal
 from refq.oracle.replays import theory_notes
 from refq.oracle.replays.declarations import read_declarations
-from refq.oracle.replays.hypotheses import PRECISIONS
+from refq.oracle.replays.hypotheses import PRECISIONS, SINGLE
 from refq.oracle.replays.judging import undeclared_gamma
 from refq.oracle.report import Finding, Report, accepted_names, call_line, finding, name_of
 
@@ -111,7 +111,7 @@ def _completed(report: Report, done: Investigation, notes: list[str]) -> Report:
         alpha, note = _step_size(done, hypothesis["alpha"])
         inferred = {"gamma": hypothesis["gamma"], "alpha": alpha, "q0": _initial_value(rig, q0)}
         inferred["precision"] = PRECISIONS[max(hypothesis.roundoff, rig.roundoff)]
-        if rig.rounding:
+        if rig.rounding > SINGLE:
             inferred["precision"] = f"rounded to {figure(rig.rounding)}"
             not_exercised.append("errors as small as its rounding")
         notes = [note, *notes]
