@@ -29,6 +29,7 @@ example-tools:
 
 bench: .venv/has-bench
 	$(BIN)/python -m tests.benchmarks.solving
+	$(BIN)/python -m tests.benchmarks.undiscounted
 	$(BIN)/python -m tests.benchmarks.learning
 	$(BIN)/python -m tests.benchmarks.commands
 	$(BIN)/python -m tests.benchmarks.loading
