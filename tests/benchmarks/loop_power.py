@@ -65,7 +65,7 @@ def seeds(last=100, share=1, first=1):
             print(f"up to seed {seed}:", dict(verdicts), flush=True)
 
 
-def logs(count=30, first=0):
+def logs(count=50, first=0):
     """Logs of correct learners with hidden updates, in forms drawn at random. None is a fault."""
     verdicts = Counter()
     for seed in range(int(first), int(first) + int(count)):
