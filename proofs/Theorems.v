@@ -49,13 +49,9 @@ Theorem value_iteration_converges : forall m, well_formed m -> 0 <= gamma m < 1 
   (forall p, (p < n_pairs m)%nat -> Un_cv (fun k => sweeps k p) (q_star p)).
 Proof. split; intros; [now apply value_iteration_error | now apply value_iteration_limit]. Qed.
 
-(** The kernel's exact check accepts the solutions of that equation, and nothing else. *)
-Theorem exact_check_sound : forall m, well_formed m ->
-  forall q, is_fixed_point reals (dot reals) m (digest_of reals m) q = true <-> is_q_star m q.
-Proof. exact is_fixed_point_iff. Qed.
-
-(** The solvers use a quicker form of that check, for a table that is the sweep of some values. *)
-Theorem exact_sweep_check_sound : forall m, well_formed m -> forall v q,
+(** The kernel's exact check takes a table that is the sweep of some values. A table that it
+    accepts solves that equation. *)
+Theorem exact_check_sound : forall m, well_formed m -> forall v q,
   (forall p, (p < n_pairs m)%nat -> q p = backup reals (dot reals) m (digest_of reals m) v p) ->
   sweep_is_fixed_point reals m v q = true -> is_q_star m q.
 Proof. exact sweep_is_fixed_point_sound. Qed.

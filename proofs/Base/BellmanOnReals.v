@@ -104,19 +104,6 @@ Section Operator.
     - now rewrite state_values_eq, Nat.ltb_irrefl.
   Qed.
 
-  Lemma is_fixed_point_iff q :
-    is_fixed_point reals (dot reals) m (digest_of reals m) q = true <-> is_q_star m q.
-  Proof.
-    unfold is_fixed_point, is_q_star. fold (kernel_bellman m) (n_pairs m). on_reals.
-    apply (for_range_invariant (fun i equal =>
-      equal = true <-> forall p, (p < i)%nat -> T m q p = q p)); [lia | split; [lia | easy] |].
-    intros i equal Hi IH. rewrite kernel_bellman_is_T by lia.
-    destruct (Req_EM_T (T m q i) (q i)) as [Hsame | Hdiffer]; simpl.
-    - rewrite IH. split; intros H p Hp; [destruct (Nat.eq_dec p i) as [-> |]; [easy |] |];
-        apply H; lia.
-    - split; [easy |]. intros H. elim Hdiffer. apply H. lia.
-  Qed.
-
   Lemma sweep_is_fixed_point_values v q :
     sweep_is_fixed_point reals m v q = true ->
     forall s, (s < n_states m + 1)%nat -> state_values reals m q s = v s.

@@ -72,7 +72,7 @@ CLAIMS = (
     Claim(
         "Z1",
         "Q* alone solves the Bellman equation",
-        "q_star_exists_unique bellman_contracts exact_check_sound exact_sweep_check_sound",
+        "q_star_exists_unique bellman_contracts exact_check_sound",
         planning.q_satisfies_bellman,
     ),
     Claim(

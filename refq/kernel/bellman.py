@@ -113,16 +113,6 @@ def bellman(model: Model[Number], digest: Digest[Number], q: Array[Number]) -> A
     return image
 
 
-def is_fixed_point(model: Model[Number], digest: Digest[Number], q: Array[Number]) -> bool:
-    """Whether Tq = q. In exact arithmetic with γ < 1, only Q* passes."""
-    image = bellman(model, digest, q)
-    equal = True
-    for pair in range(model.first_pair[model.n_states]):
-        if not image[pair] == q[pair]:
-            equal = False
-    return equal
-
-
 def sweep_is_fixed_point(model: Model[Number], v: Array[Number], q: Array[Number]) -> bool:
     """Whether `q`, which is the sweep of `v`, gives `v` back. Then Tq = q, with no second sweep."""
     values = state_values(model, q)

@@ -40,7 +40,7 @@ def solve(
         answer, from_fractions = _meet(solver, tol, exact, mdp.is_discounted)
     if not mdp.is_discounted:
         return Solution(mdp, answer, None, NOT_PROVED)
-    theorem = "exact_sweep_check_sound" if from_fractions else "float_sweep_certificate_sound"
+    theorem = "exact_check_sound" if from_fractions else "float_sweep_certificate_sound"
     rounded = ", then rounded" if from_fractions and not answer.is_exact else ""
     return Solution(mdp, answer, theorem, f"Checked by the kernel ({theorem}){rounded}.")
 

@@ -17,7 +17,7 @@ import pytest
 
 from proofs.translator.kinds import BOOL, INT, NUMBER, Array, Function, Record
 from proofs.translator.modules import Kernel
-from refq.kernel.bellman import Model, bellman, digest_of
+from refq.kernel.bellman import Model, digest_of, state_values
 
 HERE = Path(__file__).parent
 # Every int is at most LARGEST_INT, and every array is longer, so that no index is out of range.
@@ -71,11 +71,9 @@ class Inputs:
         return self.random.randint(0, LARGEST_INT) if kind == INT else self.number()
 
     def arguments(self, name, function):
-        if name == "is_fixed_point" and self.random.random() < 0.5:
-            # Without a future, one backup gives the fixed point.
-            model = self.model._replace(gamma=type(self.model.gamma)(0))
-            digest = digest_of(model)
-            return [model, digest, bellman(model, digest, self.draw(Array(NUMBER)))]
+        if name == "sweep_is_fixed_point" and self.random.random() < 0.5:
+            q = self.draw(Array(NUMBER))
+            return [self.model, state_values(self.model, q), q]
         return [self.draw(kind) for kind in function.parameters.values()]
 
 
