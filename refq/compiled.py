@@ -53,6 +53,11 @@ def entry(function: Function, *, allocates: bool = True) -> Function:
     return compiled
 
 
+def cores() -> int:
+    """How many cores this process may use, or `NUMBA_NUM_THREADS` if that is set."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
 @functools.cache
 def _dispatcher(function: Any, allocates: bool) -> Any:
     twin = types.FunctionType(

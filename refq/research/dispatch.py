@@ -3,7 +3,6 @@
 import contextlib
 import inspect
 import itertools
-import os
 import pickle
 import queue
 import threading
@@ -15,6 +14,7 @@ import cloudpickle
 import numpy as np
 
 import refq
+from refq.compiled import cores
 from refq.errors import RefqError
 from refq.research.measuring import Job, Runner
 from refq.research.statistics import Floats
@@ -44,11 +44,6 @@ class WorkersLost(RefqError):
             f"The study lost its workers ({cause}). If it has an output folder, the finished runs "
             "are there; start it again to resume."
         )
-
-
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def abandon(study: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import refq
+from refq.compiled import cores
 from refq.errors import LimitError, RefqError, shown
 from refq.formats.writing import PathLike
 from refq.learners.settings import DEFAULT_EPISODE_STEPS, check_progress
@@ -17,7 +18,7 @@ from refq.model.arguments import number, read_seed, whole_number
 from refq.model.mdp import MDP
 from refq.research import folders
 from refq.research.cluster import dask_executor
-from refq.research.dispatch import Batch, Parcel, batches_of, cores, dispatch
+from refq.research.dispatch import Batch, Parcel, batches_of, dispatch
 from refq.research.exports import RESERVED_COLUMNS, save_summary
 from refq.research.fingerprints import model_fingerprint
 from refq.research.grid import Setting, checkpoints_of, describe, settings_of

@@ -1,14 +1,13 @@
 """The kernel's sweeps and bounds, as the solvers call them."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from refq.compiled import entry, jitable
+from refq.compiled import cores, entry, jitable
 from refq.kernel.bellman import Digest, Model, state_values, sweep
 from refq.kernel.certificate import ROUNDING, rounding_allowance, sweep_error_bound
 from refq.kernel.learning import greedy
@@ -34,7 +33,7 @@ def backed_up(problem: FloatProblem, v: Floats) -> Floats:
 def threads_for(problem: FloatProblem) -> int:
     """How many threads a sweep over the model is worth."""
     wanted = int(problem.floats.first_outcome[-1]) // _OUTCOMES_A_THREAD
-    return 1 if wanted < 2 else min(wanted, os.cpu_count() or 1)
+    return 1 if wanted < 2 else min(wanted, cores())
 
 
 def shares(count: int, threads: int) -> list[tuple[int, int]]:

@@ -12,7 +12,7 @@ import time
 import numpy as np
 
 import refq
-from refq.research.dispatch import cores
+from refq.compiled import cores
 from tests.benchmarks.jax_learning import SETTINGS, best_jax
 
 # The number of runs, the steps of each, and the ratio aimed at.

@@ -13,6 +13,7 @@ MODELS = {
     "maze": lambda: refq.gridworld(60, 60, 0.999, slip=0.1, walls=0.3, shuffle=True),
     "queue": lambda: shapes.queue(1000, 0.999),
     "inventory": lambda: shapes.inventory(200, 40, 0.999),
+    "many orders": lambda: shapes.inventory(1500, 40, 0.999),
     "river": lambda: shapes.river(300, 0.999),
     "forest": lambda: shapes.forest(500, 0.99),
     "periodic": lambda: shapes.layers(600, 3, 1, 0.999),
@@ -51,3 +52,16 @@ def test_an_undiscounted_slippery_grid_agrees_with_plain_value_iteration():
         v = (R + (P @ v).reshape(R.shape)).max(axis=1)
     solution = refq.solve(mdp)
     assert np.abs(solution.v - v).max() <= solution.error_bound < 1e-8
+
+
+def test_a_long_corridor_with_many_actions():
+    # Policy iteration learns of the goal one state a round, so the solver must change its method.
+    n, n_actions = 40, 250
+    rows = [
+        (s, a, s + (a == 7), 1, float(s == n - 1 and a == 7))
+        for s in range(n)
+        for a in range(n_actions)
+    ]
+    solution = refq.solve(refq.MDP.from_transitions(rows, 0.9))
+    expected = np.append(0.9 ** np.arange(n)[::-1], 0)
+    assert np.abs(solution.v - expected).max() <= solution.error_bound < 1e-12
