@@ -1,5 +1,6 @@
 """Telling the values and the policy apart, in whatever a solver returns."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -7,34 +8,56 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from refq.errors import listed
 from refq.model.mdp import MDP
 from refq.oracle.snapshots import ShapeError, is_number, keyed
 from refq.oracle.solutions.measures import read_values, value_error
 
-VALUE_NAMES = ("v", "V", "q", "Q")
-POLICY_NAMES = ("policy", "sigma")
+_NAME = "(?i)((optimal|opt|best|greedy|final)_?)?({})(_?(star|opt|table|function|fn|func))?"
+VALUE_NAME = re.compile(_NAME.format("v|q|((state|action|q|v)_?)?values?|utility|utilities"))
+POLICY_NAME = re.compile(_NAME.format("policy|pi|sigma"))
 
 
 def split(mdp: MDP, answer: Any) -> tuple[list[Any], Any]:
     """The tables of values in an answer, and its policy or None."""
     if isinstance(answer, tuple | list) and not hasattr(answer, "_asdict"):
-        # A number beside the tables is a count of sweeps, or a residual.
-        given = [part for part in answer if part is not None and not is_number(part)]
+        given = [part for part in answer if not _is_a_remark(part)]
         is_pair = isinstance(answer, tuple) and len(answer) == 2
         if given and (is_pair or _as_values(mdp, answer) is None):
             parts = [_spread(mdp, keyed(part)) for part in given]
             return _sorted_out(mdp, _without_histories(mdp, parts))
-    values, policies = (
-        [part for name in names if (part := _part(answer, name)) is not None]
-        for names in (VALUE_NAMES, POLICY_NAMES)
-    )
+    values, policies = _named(answer, VALUE_NAME), _named(answer, POLICY_NAME)
     if policies:
         return values, _spread(mdp, policies[0])
+    if not values and _has_names(answer):
+        raise ShapeError(f"Expected the key v, q or policy, but got {listed(list(answer))}.")
     return values or [answer], None
+
+
+def _named(answer: Any, pattern: re.Pattern[str]) -> list[Any]:
+    """The items or attributes with such a name. An array's or a frame's are not its parts."""
+    if isinstance(answer, Mapping):
+        parts = [part for key, part in answer.items() if pattern.fullmatch(str(key))]
+    else:
+        names = () if hasattr(answer, "shape") else filter(pattern.fullmatch, dir(answer))
+        parts = [getattr(answer, name, None) for name in names]
+    return [part for part in parts if not _is_a_remark(part) and not callable(part)]
+
+
+def _is_a_remark(part: Any) -> bool:
+    """Whether it is a count of sweeps, a residual, a status or a dict of such things."""
+    return part is None or is_number(part) or isinstance(part, str) or _has_names(part)
+
+
+def _has_names(part: Any) -> bool:
+    keys = part if isinstance(part, Mapping) else ()
+    return any(isinstance(key, str) and key.isidentifier() for key in keys)
 
 
 def _spread(mdp: MDP, part: Any) -> Any:
     """Equal probabilities for each state's best actions, if `part` lists those, or else `part`."""
+    if getattr(part, "dtype", None) == np.bool_ and part.ndim == 2:
+        part = [np.flatnonzero(row) for row in part]
     rows = list(_items(part))
     if len(rows) < (~mdp.terminal).sum() or not all(_lists_actions(mdp, row) for row in rows):
         return part
@@ -112,7 +135,3 @@ def _as_values(mdp: MDP, part: Any) -> NDArray[np.float64] | None:
         return read_values(mdp, part)
     except ShapeError:
         return None
-
-
-def _part(answer: Any, name: str) -> Any:
-    return answer.get(name) if isinstance(answer, Mapping) else getattr(answer, name, None)

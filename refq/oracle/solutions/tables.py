@@ -1,7 +1,7 @@
 """`check_table`: one table against the optimal values of its model."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from refq.errors import LimitError, ModelError, shown
 from refq.model.arguments import number
+from refq.model.matching import matches
 from refq.model.mdp import MDP
 from refq.model.numbers import Numbers, as_array
 from refq.model.tables import flat_table
@@ -30,7 +31,7 @@ def check_table(mdp: MDP, q: Any, tol: float = 1e-6, *, accept: Iterable[str] = 
     """
     require_mdp(mdp)
     accepted, limit = accepted_names(accept), number("tol", tol, least=0)
-    table = _Table(mdp, keyed(q))
+    table = _Table(mdp, _with_own_labels(keyed(q), mdp.states, mdp.actions))
     best = solve(mdp)
     judged = ~_only_marks_the_end(mdp)[table.state]
     errors = np.where(judged, table.errors(best), 0)
@@ -123,6 +124,19 @@ class _Table:
             where = ", ".join(f"{key} {shown(label)}" for key, label in place.items())
             lines.append(f"{where}: {got:.9g}, not {expected:.9g}: off by {errors[entry]:.3g}")
         return finding(name, "\n".join(lines), {"worst": worst})
+
+
+def _with_own_labels(given: Any, *axes: Sequence[Hashable]) -> Any:
+    """Dicts whose keys have all become text, as in JSON, with the model's labels again."""
+    if not axes or not isinstance(given, Mapping):
+        return given
+    keys, known = list(given), axes[0]
+    if all(isinstance(key, str) for key in keys):
+        found = matches(keys, known)
+        if -1 not in found and len(set(found)) == len(found):
+            keys = [known[at] for at in found]
+    rows = (_with_own_labels(row, *axes[1:]) for row in given.values())
+    return dict(zip(keys, rows, strict=True))
 
 
 def _state_values(mdp: MDP, given: Any, live: NDArray[np.intp]) -> NDArray[Any] | None:

@@ -1,3 +1,4 @@
+import json
 from fractions import Fraction
 
 import numpy as np
@@ -65,6 +66,15 @@ def test_junk_in_the_rows_of_holes_is_no_fault():
     refq.check_table(lake, live).assert_ok()
     q[14, 0] += 1e-3
     assert refq.check_table(lake, q).verdict == "fault"
+
+
+@pytest.mark.parametrize("row", [list, max, lambda values: dict(enumerate(values))])
+def test_a_dict_that_went_through_json_is_read(row):
+    lake = refq.load("FrozenLake-v1", gamma=0.9)
+    rows = list(map(row, refq.solve(lake).q.tolist()))
+    refq.check_table(lake, json.loads(json.dumps(dict(enumerate(rows))))).assert_ok()
+    backwards = json.loads(json.dumps(dict(zip(range(15, -1, -1), rows, strict=True))))
+    assert names(refq.check_table(lake, backwards)) == {"far-from-optimal"}
 
 
 def test_an_error_that_no_learner_could_reach_is_conditional():

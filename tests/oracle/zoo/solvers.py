@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -122,6 +123,40 @@ def lists_the_best_actions(mdp):
 @specimen()
 def columns_in_a_list(mdp):
     return [part[:, None] for part in policy_iteration(mdp)]
+
+
+@specimen()
+def names_of_its_own(mdp):
+    v, policy = policy_iteration(mdp)
+    return {"value_function": v, "optimal_policy": policy, "policy_stable": True}
+
+
+@specimen()
+def with_a_status_and_statistics(mdp):
+    return *policy_iteration(mdp), "converged", {"iterations": 12, "delta": 1e-9}
+
+
+@specimen()
+def marks_the_best_actions(mdp):
+    q = value_iteration(mdp)
+    return q.max(axis=1), q == q.max(axis=1, keepdims=True)
+
+
+@specimen("wrong-policy")
+def pi_beside_right_values(mdp):
+    q = value_iteration(mdp)
+    return {"V": q.max(axis=1), "pi": np.maximum(q, 0).argmax(axis=1)}
+
+
+@specimen("wrong-values")
+def values_beside_a_right_policy(mdp):
+    v, policy = policy_iteration(mdp)
+    return SimpleNamespace(values=v + 1, policy=policy)
+
+
+@specimen("wrong-shape")
+def names_that_say_nothing(mdp):
+    return {"result": policy_iteration(mdp)[0]}
 
 
 @specimen("wrong-policy")
