@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refq.errors import RefqError, shown
-from refq.model.frames import is_series
+from refq.errors import ModelError, RefqError, shown
+from refq.model.frames import is_series, places
 
 # float comes first, since the test for an abstract class is slow.
 _NUMBERS = (float, Real, Decimal)
@@ -68,13 +68,20 @@ def is_frame(table: Any) -> bool:
 
 
 def _frame_by_label(frame: Any, states: Sequence[Hashable], actions: Sequence[Hashable]) -> Any:
-    """A frame as nested dicts. An axis with labels of another kind, such as "left", is in order."""
-    rows, columns = (
-        known if len(own) == len(known) and not set(own) <= set(known) else own
-        for own, known in ((frame.index, states), (frame.columns, actions))
-    )
+    """A frame as nested dicts."""
+    rows, columns = _axis(frame.index, states, "state"), _axis(frame.columns, actions, "action")
     cells = zip(rows, frame.to_numpy(), strict=True)
     return {state: dict(zip(columns, row, strict=True)) for state, row in cells}
+
+
+def _axis(own: Any, known: Sequence[Hashable], kind: str) -> Any:
+    """The known labels that a frame's stand for. It may lack some, and have strays."""
+    if len(own) != len(known):
+        return own
+    try:
+        return [known[at] for at in places(own, len(own), known, kind)]
+    except ModelError:
+        return known if set(own).isdisjoint(known) else own
 
 
 def snapshot(table: Any, states: Sequence[Hashable], actions: Sequence[Hashable]) -> Snapshot:

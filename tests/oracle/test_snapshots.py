@@ -2,6 +2,7 @@ from collections import defaultdict
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from refq.oracle.snapshots import ShapeError, snapshot
@@ -21,6 +22,20 @@ STATES, ACTIONS = "xy", (0, 1)
 )
 def test_every_layout_reads_the_same(table):
     assert snapshot(table, STATES, ACTIONS).values.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("index", "columns"),
+    [([1, 0], [0, 1]), (["1", "0"], ["left", "right"]), (["s2", "s1"], ["a0", "a1"])],
+)
+def test_a_frame_is_read_by_its_labels(index, columns):
+    frame = pd.DataFrame([[3, 4], [1, 2]], index, columns)
+    assert snapshot(frame, range(2), range(2)).values.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_frames_stray_row_does_not_stand_for_a_missing_one():
+    read = snapshot(pd.DataFrame([[3], [0]], [1, "terminal"]), range(2), range(1))
+    assert (read.present.tolist(), read.strays) == ([[False], [True]], (("terminal", 0),))
 
 
 def test_a_defaultdict_gains_nothing_and_strays_are_kept():
