@@ -15,7 +15,7 @@ from refq.oracle.guard import CRASHES, Overrun, time_limit
 from refq.oracle.report import Finding, Report
 from refq.oracle.updates import recipes
 from refq.oracle.updates.investigation import Investigation
-from refq.oracle.updates.trials import Trial, build
+from refq.oracle.updates.trials import Recipe, Trial, build
 
 # What Double Q, a target table, traces and replay look like, one step at a time.
 SUSPICIONS = {"wrong-update", "wrong-cell-written", "no-update", "alpha-scaled"}
@@ -34,7 +34,7 @@ def second_opinion(agent: Agent, report: Report) -> Report:
         return report
     options = agent.options
     alpha, gamma = options.alpha or 0.5, 0.8 if options.gamma is None else options.gamma
-    if _misses_the_fixed_point(agent, alpha, gamma):
+    if _only_skips(agent) or _misses_the_fixed_point(agent, alpha, gamma):
         return report
     from refq.oracle.loops.training import check_training  # It loads Gymnasium.
 
@@ -72,6 +72,14 @@ def _is_ordinary(found: Finding) -> bool:
     """Whether it shows soon, on a small table and with small rewards, as a relative does."""
     steps = [*found.case["earlier_steps"], found.case["step"]]
     return max(len(found.case["q"]), len(steps), *(abs(step["reward"]) for step in steps)) < 20
+
+
+def _only_skips(agent: Agent) -> bool:
+    """Whether each step of a run is either learned rightly or not at all. No relative does that."""
+    trial = build(Recipe(5, 3, length=200, seed=agent.options.seed), agent.options)
+    seen = [o for _, o in Investigation(agent, agent.options).observe([trial])]
+    is_plain = all(not o.changes and (o.has_right_value or o.value == o.case.old) for o in seen)
+    return is_plain and any(o.value != o.case.old for o in seen)
 
 
 def _errs_at_once(agent: Agent) -> bool:

@@ -332,6 +332,12 @@ class SkipsRepeatedSteps(Plain):
         self.last = t
 
 
+@specimen("wrong-update")
+class SkipsEveryOtherStep(Plain):
+    def step_size(self, t):
+        return self.alpha * (self.steps % 2)
+
+
 @specimen("exception")
 class BufferOverflows(Plain):
     def step_size(self, t):
@@ -379,10 +385,18 @@ class Double(Plain):
         return self.q.mean(axis=0)
 
 
+@specimen("double-q")
+class DoubleShowingOneTable(Double):
+    def table(self):
+        return self.q[0]
+
+
 @specimen("target-table")
 class TargetTable(Plain):
+    period = 10
+
     def learn(self, t):
-        if self.steps % 10 == 0:
+        if self.steps % self.period == 0:
             self.frozen = self.q.copy()
         super().learn(t)
 
