@@ -35,7 +35,7 @@ class Chain(NamedTuple):
 
 
 class Settled(NamedTuple):
-    """An entry that has stopped moving, and the least and most that its next state is worth."""
+    """An entry that has stopped moving, and its next state's least, most and initial worth."""
 
     is_last: bool
     value: float
@@ -43,10 +43,12 @@ class Settled(NamedTuple):
     least: float
     most: float
     gap: float
+    at_first: float = 0.0
 
-    @property
-    def bootstraps(self) -> bool:
-        return not self.is_last and abs(self.value - self.reward) > LEAST_ERROR
+    def bootstraps(self, gamma: float | None) -> bool:
+        """Whether the next state counted neither as 0 nor as what a new table holds."""
+        stale = (self._replace(least=worth, most=worth) for worth in (0.0, self.at_first))
+        return not self.is_last and all(entry.error(gamma) > LEAST_ERROR for entry in stale)
 
     def error(self, gamma: float | None) -> float:
         gammas = (0.0, 1.0) if gamma is None else (gamma,)
@@ -104,6 +106,7 @@ class Settling:
             self.runaway = max(self.runaway, runaway * rig.scale)
         taken = steps.action[steps.state == states[1]][::-1]
         least, most = _worth(np.array([q[1], q[3], chain.last_rewards]), taken)
+        at_first = start[1].max()
         for place, action in np.argwhere((visits[2:] >= 2) & (visits[:2] >= 1.5 * visits[2:])):
             value, gap = q[place, action], abs(q[place, action] - q[place + 2, action])
             if gap < LEAST_ERROR * abs(q[place + 2, action] - start[place + 2, action]):
@@ -111,7 +114,7 @@ class Settling:
                 if place:
                     yield Settled(True, value, chain.last_rewards[action], 0.0, 0.0, gap)
                 else:
-                    yield Settled(False, value, chain.first_reward, least, most, gap)
+                    yield Settled(False, value, chain.first_reward, least, most, gap, at_first)
 
     def findings(self) -> list[Finding]:
         """Wrong fixed points. Each is found again in further runs, so that it is no chance."""
@@ -119,10 +122,11 @@ class Settling:
         bootstraps = False
         for chain in _chains(rig.interface.n_actions) * (len(rig.pool) >= 4):
             entries = list(self._settled(chain))
-            bootstraps |= any(entry.bootstraps for entry in entries)
+            onward = [entry for entry in entries if entry.bootstraps(self.gamma)]
+            bootstraps |= bool(onward)
             wrong += [(chain, entry) for entry in entries if entry.is_wrong(self.gamma)][-1:]
             if self.gamma is None and not wrong:
-                tight = [e for e in entries if e.bootstraps and e.most - e.least < 1e-3 > e.gap]
+                tight = [e for e in onward if e.most - e.least < 1e-3 > e.gap]
                 self.gamma = next((round((e.value - e.reward) / e.most, 3) for e in tight), None)
         if self.runaway:
             evidence = (

@@ -116,6 +116,22 @@ def cut_short(author: Playwright) -> Finding | None:
     return finding("truncation-as-termination", evidence)
 
 
+def _reads_what_it_shows(author: Playwright) -> bool:
+    """Whether one reward can reach both its state and a state before it, in the returned table.
+
+    A learner that only skips updates does that. Each of two tables reads the other one.
+    """
+
+    def scene(x: int, y: int, end: int, reward: float) -> list[Episode]:
+        # Waits of any length, so that no rhythm of skips always hits one of the two steps.
+        wait = author.random.randint(1, 4)
+        return [_rewarded(y, end, reward), Episode([x] * wait + [y, end], [0.0] * (wait + 1))]
+
+    reward, pairs = author.rig.loud_reward, _pairs(author.rig)
+    runs = (_staged(author, scene, reward, 1).recording.table.max(axis=1) for _ in range(5))
+    return any(min(bests[x], bests[y]) > 1e-6 * reward for bests in runs for x, y in pairs)
+
+
 def double_q(author: Playwright, sizes: StepSizes) -> Finding | None:
     """With two tables, a second visit sometimes leaves what the first one learned untouched."""
     rig, kept, actions, unseen = author.rig, [], [], []
@@ -138,11 +154,14 @@ def double_q(author: Playwright, sizes: StepSizes) -> Finding | None:
                 actions.append(steps.action.item(t))
         if len(kept) >= 24:
             break
+    hides_rewards = np.mean(unseen or [0]) > 0.2
+    if hides_rewards and _reads_what_it_shows(author):
+        return None
     # Which table is updated does not depend on the action.
     if len(set(zip(actions, kept, strict=True))) > len(set(actions)):
         evidence = f"Later visits left {sum(kept)} of {len(kept)} entries as they were."
         return finding("double-q", evidence)
-    if 0.2 < np.mean(unseen or [0]) < 0.8:
+    if hides_rewards and np.mean(unseen) < 0.8:
         evidence = f"{sum(unseen)} of {len(unseen)} rewards never reached the returned table."
         return finding("double-q", evidence)
     return None

@@ -84,6 +84,10 @@ def test_a_loop_that_rounds_as_it_learns_does_not_conform():
     assert not checked(zoo.UNPROVED["rounds as it learns"]).ok
 
 
+def test_skipped_updates_are_not_taken_for_a_second_table():
+    assert names(checked(zoo.UNPROVED["skips every other update"])) == {"unexplained"}
+
+
 def test_what_is_inferred():
     assert checked(zoo.CORRECT["optimistic"]).inferred == {
         "gamma": 0.9,

@@ -356,6 +356,13 @@ NAMELESS = {
     "soft target table": loop(
         r.target_table, "% 10 == 0", ">= 0", "frozen = Q.copy()", "frozen += 0.2 * (Q - frozen)"
     ),
+    "optimistic target table, rarely copied": loop(
+        r.target_table,
+        "% 10 == 0",
+        "% 1000 == 999",
+        "zeros(env), zeros(env)",
+        "zeros(env) + 3, zeros(env) + 3",
+    ),
 }
 
 
@@ -366,6 +373,7 @@ UNPROVED = {
     ),
     "gamma drifts": textbook("total = 0.0", "total = 0.0; gamma *= 0.9995"),
     "weight decay": textbook("total = 0.0", "total = 0.0; Q *= 0.9999"),
+    "skips every other update": loop(r.target_table, "% 10", "% 1", "0.5 *", "t % 2 * 0.5 *"),
 }
 
 

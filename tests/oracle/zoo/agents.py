@@ -402,3 +402,11 @@ class TargetTable(Plain):
 
     def future(self, t):
         return self.frozen[t.next_state].max()
+
+
+@specimen("unexplained")
+class OptimisticAndRarelyCopied(TargetTable):
+    period = 1000
+
+    def new_table(self, n_states, n_actions):
+        return np.full((n_states, n_actions), 3.0)
