@@ -25,7 +25,7 @@ def from_arrays(
     **options: Any,
 ) -> MDP:
     """See `MDP.from_arrays`."""
-    if type(P) is not np.ndarray and frame_labels(P):
+    if frame_labels(P):
         raise ModelError(
             "P cannot be a data frame. For one row a transition, use from_transitions."
         )

@@ -215,7 +215,9 @@ class MDP(Pairs, Conversions):
     def with_gamma(self, gamma: Any) -> MDP:
         """The same model under another discount."""
         twin = object.__new__(MDP)
-        twin.__setstate__(self.__getstate__() | _discount(gamma))
+        vars(twin).update(self.__getstate__() | _discount(gamma))
+        # The digest does not depend on γ.
+        vars(twin).update(floats=self.floats._replace(gamma=twin.gamma), digest=self.digest)
         return twin
 
     def __eq__(self, other: object) -> bool:

@@ -48,8 +48,8 @@ def _named_columns(table: Any, names: tuple[Any, ...]) -> list[Column]:
 
 def _column(name: Any, given: Any) -> Column:
     # Through NumPy a float32 stays one, and so keeps its meaning.
-    if hasattr(given, "__array__") and as_array(given).ndim:
-        return as_array(given)
+    if hasattr(given, "__array__") and (array := as_array(given)).ndim:
+        return array
     # A dict, as in a frame's `to_dict()`, would give its keys.
     if isinstance(given, Mapping | Set | str | bytes | np.ndarray) or not isinstance(
         given, Iterable

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from refq.formats.writing import PathLike, atomic, write_csv
+from refq.formats.writing import PathLike, write_csv, write_text
 from refq.learners.settings import Settings
 from refq.research.curves import LEVELS, Curves
 
@@ -24,8 +24,7 @@ RESERVED_COLUMNS = (
 
 def save_document(study: Curves, path: PathLike) -> None:
     """Write `document` as JSON."""
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps(document(study, every_run=True), allow_nan=False), "utf-8")
+    write_text(path, [json.dumps(document(study, every_run=True), allow_nan=False)])
 
 
 def save_measurements(study: Curves, path: PathLike) -> None:

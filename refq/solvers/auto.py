@@ -3,9 +3,9 @@
 It only proposes state values. The kernel bounds their error.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ def propose_values(problem: FloatProblem, goal: float) -> Floats:
     if model.first_outcome[-1] > _MANY_OUTCOMES * model.n_states:
         choice = entry(greedy_pairs)(model, problem.digest.mean_reward)
         rounds = _policy_rounds(problem, v, choice, goal, PolicySystems(problem), None)
-        if _UNORDERED_ROUNDS not in rounds:
+        if len(list(islice(rounds, _UNORDERED_ROUNDS))) < _UNORDERED_ROUNDS:
             return v
         return refine(problem, v, choice, goal, ordering_of(problem))
     ordering = ordering_of(problem)
@@ -97,10 +97,10 @@ def _policy_rounds(
     goal: float,
     systems: PolicySystems,
     sweeps: GaussSeidel | None,
-) -> Iterator[int]:
-    """Policy iteration in place. It yields the number of each round that leaves work to do."""
+) -> Iterator[None]:
+    """Policy iteration in place. It pauses after each round that leaves work to do."""
     least, highest, stalls = math.inf, -math.inf, 0
-    for number in itertools.count(1):
+    while True:
         # Solving for the correction also refines what rounding and inexact solves left.
         v[:-1] += systems.solve(
             choice, entry(_shortfall)(problem.floats, problem.digest, v, choice)
@@ -117,7 +117,7 @@ def _policy_rounds(
         stalls = 0 if progress else stalls + 1
         if not residual > max(goal, rounding) or stalls == 3:
             return
-        yield number
+        yield
 
 
 def _shortfall(model: Model[Any], digest: Digest[Any], v: Any, choice: Any) -> Floats:

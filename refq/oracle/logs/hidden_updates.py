@@ -7,7 +7,7 @@ it is too rare for that, or where no such update can have reached.
 
 import numpy as np
 
-from refq.oracle.replays.following import COMPILE_FROM
+from refq.oracle.replays.following import COMPILE_FROM, Working
 from refq.oracle.replays.hypotheses import Hypothesis, filled_in, misses, replay_under
 from refq.oracle.replays.recording import Columns, Flags, Floats, Indices, Recording
 
@@ -34,7 +34,7 @@ def why_not_hidden(recording: Recording, right: Hypothesis) -> str | None:
         is_stale = wrong.sum() > 2 and len(recording.logged) and _may_be_stale(recording, right)
         if _is_rare(wrong[exposed | wrong]) and not is_stale:
             return "Nearly all other values are right."
-    if len(recording.logged) and _has_wrong_first_update(recording, right):
+    if len(recording.logged) and _has_wrong_first_update(recording, right, working):
         return "A first update is wrong too, on entries that nothing can have changed."
     return None
 
@@ -85,9 +85,9 @@ def _is_rare(wrong: Flags) -> bool:
     return all(part.sum() <= 1 + len(part) // RARE for part in (wrong, nearby))
 
 
-def _has_wrong_first_update(recording: Recording, right: Hypothesis) -> bool:
+def _has_wrong_first_update(recording: Recording, right: Hypothesis, working: Working) -> bool:
     filled = filled_in(recording, right)
-    steps, (old, _, new, tolerance) = filled.steps, replay_under(recording, right).working
+    steps, (old, _, new, tolerance) = filled.steps, working
     # The update may be put off, or repeated up to its target, or always be halved by a mean.
     moved = np.flatnonzero(_fresh(steps) & (np.abs(steps.value - old) > tolerance))
     share = ((steps.value - old) / (new - old))[moved]
